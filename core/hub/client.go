@@ -1,0 +1,121 @@
+package hub
+
+import (
+	"cmp"
+	"context"
+	"net/http"
+	"time"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+
+	"bailinghub/core/fault"
+)
+
+// lenient accepts a lone surrogate: Core cuts text by UTF-16 units, and half
+// an emoji must not hide the result of a write.
+var lenient = jsontext.AllowInvalidUTF8(true)
+
+// Tokens supplies one Session's access token.
+type Tokens interface {
+	// Token is asked before every request.
+	Token(ctx context.Context) (string, error)
+	// Renew returns a token to use in place of one that the Hub rejected.
+	Renew(ctx context.Context, rejected string) (string, error)
+}
+
+// Client speaks to one Hub for one app and workspace. Only the login
+// endpoints work without Tokens and SessionID.
+type Client struct {
+	Transport *Transport
+	URL       string
+	App       string
+	Workspace string
+	SessionID string
+	Tokens    Tokens
+}
+
+// call is one request to an endpoint. A body makes it a POST.
+type call struct {
+	path string
+	// body is encoded as JSON, unless it is already []byte.
+	body   any
+	header http.Header
+	// status is the one that means success, 200 by default.
+	status    int
+	timeout   time.Duration
+	anonymous bool
+	// spends marks a request whose effect matters even if its answer is lost:
+	// a business action or a refresh token. Only then can Dispatch be unknown.
+	spends bool
+}
+
+// answer is a response body that can tell whether it is believable.
+type answer interface{ valid() bool }
+
+// fetch makes the call and returns its answer, named what in errors.
+func fetch[T answer](ctx context.Context, c *Client, what string, request call) (T, error) {
+	var result, nothing T
+	body, err := c.send(ctx, request)
+	if err == nil && (json.Unmarshal(body, &result, lenient) != nil || !result.valid()) {
+		err = malformed(what)
+	}
+	switch {
+	case err == nil:
+		return result, nil
+	case request.spends:
+		return nothing, err
+	}
+	return nothing, fault.From(err).Dispatched(fault.NotDispatched)
+}
+
+func (c *Client) send(ctx context.Context, request call) ([]byte, error) {
+	r := Request{Method: http.MethodGet, URL: c.URL + request.path, Header: request.header, Timeout: request.timeout}
+	var err error
+	if request.body != nil {
+		r.Method = http.MethodPost
+		if raw, ok := request.body.([]byte); ok {
+			r.Body = raw
+		} else if r.Body, err = json.Marshal(request.body); err != nil {
+			return nil, fault.InvalidText.New("the request holds text that is not valid Unicode")
+		}
+	}
+	if !request.anonymous {
+		if r.Bearer, err = c.Tokens.Token(ctx); err != nil {
+			return nil, beforeSending(err)
+		}
+	}
+	body, err := c.expect(ctx, r, request.status)
+	// Core checks the token before routing, so a 401 did nothing.
+	if fault.Is(err, fault.Unauthorized) && !request.anonymous {
+		if r.Bearer, err = c.Tokens.Renew(ctx, r.Bearer); err != nil {
+			return nil, beforeSending(err)
+		}
+		body, err = c.expect(ctx, r, request.status)
+	}
+	return body, err
+}
+
+func (c *Client) expect(ctx context.Context, r Request, status int) ([]byte, error) {
+	response, err := c.Transport.Exchange(ctx, r)
+	if err != nil {
+		return nil, err
+	}
+	if response.Status != cmp.Or(status, http.StatusOK) {
+		return nil, classify(response)
+	}
+	return response.Body, nil
+}
+
+func beforeSending(err error) error { return fault.From(err).Dispatched(fault.NotDispatched) }
+
+// foreign reports a well-formed answer that is about something else.
+func foreign(what string) *fault.Error {
+	return fault.HubBadResponse.New("the Hub answered with another %s than the one asked for", what)
+}
+
+const agentAPI = "/agent-api/v1"
+
+func (c *Client) workspacePath(rest string) string {
+	return agentAPI + "/workspaces/" + c.Workspace + rest
+}

@@ -1,0 +1,86 @@
+package hub
+
+import (
+	"context"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+	"github.com/tidwall/gjson"
+)
+
+// Limits of a capability search.
+const (
+	MaxSearchResults = 12
+	MaxQueryUnits    = 2000
+)
+
+// Tool is a declaration: what a tool takes, and how it is governed.
+type Tool struct {
+	Name             string         `json:"name"`
+	Description      string         `json:"description"`
+	InputSchema      jsontext.Value `json:"input_schema"`
+	Scope            string         `json:"scope"`
+	Risk             string         `json:"risk"`
+	ApprovalRequired bool           `json:"approval_required"`
+	ReadOnly         bool           `json:"readonly"`
+	Idempotent       bool           `json:"idempotent"`
+}
+
+// UnmarshalJSON refuses a declaration that leaves its governance unsaid, and
+// mends a schema that Core cut inside a character.
+func (t *Tool) UnmarshalJSON(data []byte) error {
+	for _, flag := range gjson.GetManyBytes(data, "approval_required", "readonly", "idempotent") {
+		if !flag.IsBool() {
+			return malformed("tool declaration")
+		}
+	}
+	type fields Tool
+	if err := json.Unmarshal(data, (*fields)(t), lenient); err != nil {
+		return err
+	}
+	return t.InputSchema.Format(lenient)
+}
+
+func validTools(tools []Tool) bool {
+	seen := map[string]bool{}
+	for _, t := range tools {
+		if !IsToolName(t.Name) || seen[t.Name] || t.Risk != "low" && t.Risk != "medium" && t.Risk != "high" ||
+			gjson.GetBytes(t.InputSchema, "type").Str != "object" {
+			return false
+		}
+		seen[t.Name] = true
+	}
+	return true
+}
+
+// ToolList is some or all of a catalog, as of one revision.
+type ToolList struct {
+	Schema    string `json:"schema_version"`
+	Route     string `json:"route"`
+	Revision  string `json:"capability_revision"`
+	Tools     []Tool `json:"tools"`
+	Discovery struct {
+		HasMore bool `json:"has_more"`
+	} `json:"discovery"`
+}
+
+func (l ToolList) valid() bool { return IsDigest(l.Revision) && validTools(l.Tools) }
+
+// Search ranks the catalog for a query. It never filters.
+func (c *Client) Search(ctx context.Context, runID, query string, limit int) (ToolList, error) {
+	body := map[string]any{"query": query, "limit": limit, "run_id": runID}
+	list, err := fetch[ToolList](ctx, c, "search result", call{path: c.workspacePath("/capabilities/search"), body: body})
+	if err == nil && (list.Schema != "bailing.agent-capability-search.v1" || list.Route != c.Workspace || len(list.Tools) > MaxSearchResults) {
+		return ToolList{}, foreign("search result")
+	}
+	return list, err
+}
+
+// Catalog reads every authorized tool. The request carries no content.
+func (c *Client) Catalog(ctx context.Context) (ToolList, error) {
+	list, err := fetch[ToolList](ctx, c, "catalog", call{path: agentAPI + "/tools?route=" + c.Workspace})
+	if err == nil && (list.Schema != "bailing.agent-tool-catalog.v1" || list.Route != c.Workspace) {
+		return ToolList{}, foreign("catalog")
+	}
+	return list, err
+}

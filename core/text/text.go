@@ -1,0 +1,91 @@
+// Package text measures, checks and cleans strings by the Hub's rules, which
+// are JavaScript's: lengths are UTF-16 units, and blank follows its trim.
+package text
+
+import (
+	"crypto/hmac"
+	"crypto/sha256"
+	"encoding/hex"
+	"hash"
+	"io"
+	"strings"
+	"unicode"
+	"unicode/utf16"
+	"unicode/utf8"
+
+	"bailinghub/core/fault"
+)
+
+// Units counts UTF-16 code units.
+func Units(s string) int {
+	n := 0
+	for _, r := range s {
+		n += utf16.RuneLen(r)
+	}
+	return n
+}
+
+// Trim is JavaScript's trim: U+FEFF is space, and U+0085 is not.
+func Trim(s string) string {
+	return strings.TrimFunc(s, func(r rune) bool { return r == '\uFEFF' || r != '\u0085' && unicode.IsSpace(r) })
+}
+
+// Blank reports whether the Hub would see no text in s.
+func Blank(s string) bool { return Trim(s) == "" }
+
+// Cut splits s after at most limit units, never inside a character.
+func Cut(s string, limit int) (head, rest string) {
+	for i, r := range s {
+		if limit -= utf16.RuneLen(r); limit < 0 {
+			return s[:i], s[i:]
+		}
+	}
+	return s, ""
+}
+
+// Pictured replaces the control characters that the Hub refuses with their
+// visible Unicode pictures, one unit for one.
+func Pictured(s string) string {
+	return strings.Map(func(r rune) rune {
+		switch {
+		case r == 0x7F:
+			return '␡'
+		case r < 0x20 && r != '\t' && r != '\n' && r != '\r':
+			return '␀' + r
+		}
+		return r
+	}, s)
+}
+
+// IsLine reports whether s is 1 to limit units of valid text with no control
+// character or line separator.
+func IsLine(s string, limit int) bool {
+	breaks := func(r rune) bool { return unicode.IsControl(r) || r == '\u2028' || r == '\u2029' }
+	return s != "" && utf8.ValidString(s) && Units(s) <= limit && !strings.ContainsFunc(s, breaks)
+}
+
+// CheckID checks an id that the host chose, naming it as what.
+func CheckID(what, id string) error {
+	if id == "" || !utf8.ValidString(id) || utf8.RuneCountInString(id) > 512 || strings.ContainsFunc(id, unicode.IsControl) {
+		return fault.InvalidInput.New("the %s must be 1-512 characters of UTF-8 without control characters", what)
+	}
+	return nil
+}
+
+// Hash is the hex SHA-256 of the parts, joined by NUL.
+func Hash(parts ...string) string { return sum(sha256.New(), parts) }
+
+// KeyedHash is like Hash, but useless without the key.
+func KeyedHash(key string, parts ...string) string {
+	return sum(hmac.New(sha256.New, []byte(key)), parts)
+}
+
+func sum(h hash.Hash, parts []string) string {
+	for i, part := range parts {
+		if i > 0 {
+			h.Write([]byte{0})
+		}
+		_, _ = io.WriteString(h, part)
+	}
+	return hex.EncodeToString(h.Sum(nil))
+}

@@ -1,0 +1,46 @@
+//go:build unix
+
+package stores
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"syscall"
+)
+
+// guardFlags refuse a symbolic link and keep a FIFO from hanging the open.
+const guardFlags = syscall.O_NOFOLLOW | syscall.O_NONBLOCK
+
+func openToRead(name string) (*os.File, error) {
+	return os.OpenFile(name, os.O_RDONLY|guardFlags, 0)
+}
+
+func replace(rename func() error) error { return rename() }
+
+func ownedByUser(info fs.FileInfo) bool {
+	stat, ok := info.Sys().(*syscall.Stat_t)
+	return ok && int(stat.Uid) == os.Geteuid()
+}
+
+func checkPrivate(name string, info fs.FileInfo, want fs.FileMode) error {
+	stat, _ := info.Sys().(*syscall.Stat_t)
+	switch {
+	case !ownedByUser(info):
+		return &Error{ErrUnsafe, name, errors.New("it belongs to another user")}
+	case info.Mode().Perm() != want:
+		return &Error{ErrUnsafe, name, fmt.Errorf("its mode is %04o and must be %04o", info.Mode().Perm(), want)}
+	case !info.IsDir() && stat.Nlink > 1:
+		return &Error{ErrUnsafe, name, errors.New("it has another hard link")}
+	}
+	return nil
+}
+
+func syncDir(name string) error {
+	dir, err := os.Open(name)
+	if err != nil {
+		return err
+	}
+	return errors.Join(dir.Sync(), dir.Close())
+}

@@ -1,0 +1,44 @@
+package stores
+
+import (
+	"errors"
+	"io/fs"
+	"os"
+	"time"
+
+	"golang.org/x/sys/windows"
+)
+
+const guardFlags = windows.O_FILE_FLAG_OPEN_REPARSE_POINT
+
+func openToRead(name string) (file *os.File, err error) {
+	err = whileShared(func() error {
+		file, err = os.OpenFile(name, os.O_RDONLY|guardFlags, 0)
+		return err
+	})
+	return file, err
+}
+
+func replace(rename func() error) error { return whileShared(rename) }
+
+// whileShared waits out a reader or virus scanner: Windows cannot replace a
+// file that is open, nor open one that is being replaced.
+func whileShared(attempt func() error) error {
+	err := attempt()
+	for pause := time.Millisecond; pause < 2*time.Second; pause *= 2 {
+		if !errors.Is(err, windows.ERROR_SHARING_VIOLATION) && !errors.Is(err, windows.ERROR_ACCESS_DENIED) {
+			break
+		}
+		time.Sleep(pause)
+		err = attempt()
+	}
+	return err
+}
+
+// Windows has no mode bits. Privacy comes from the access list that the
+// user's profile folder hands down.
+func ownedByUser(fs.FileInfo) bool                        { return true }
+func checkPrivate(string, fs.FileInfo, fs.FileMode) error { return nil }
+
+// syncDir has nothing to do: the replacement itself is write-through.
+func syncDir(string) error { return nil }
