@@ -41,7 +41,7 @@ func tlsConfig(host, caFile string, alsoForProxy bool) (*tls.Config, error) {
 	go trusted()
 	return &tls.Config{
 		MinVersion:         tls.VersionTLS12,
-		InsecureSkipVerify: true, //nolint:gosec // VerifyConnection verifies instead
+		InsecureSkipVerify: true, // VerifyConnection verifies instead
 		VerifyConnection: func(state tls.ConnectionState) error {
 			chain := state.PeerCertificates
 			err := verify(host, chain, possibleIssuers(trusted(), chain))

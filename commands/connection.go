@@ -1,0 +1,5 @@
+package commands
+
+func connectionCommand() *command {
+	return &command{name: "connection"}
+}

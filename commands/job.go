@@ -1,0 +1,5 @@
+package commands
+
+func jobCommand() *command {
+	return &command{name: "job"}
+}

@@ -1,0 +1,191 @@
+package commands
+
+import (
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/urfave/cli/v2"
+	"github.com/xrash/smetrics"
+
+	"bailinghub/core/fault"
+)
+
+// line is a command line sorted into its parts. urfave/cli stops reading flags
+// at the first positional argument, and ours work in any position.
+type line struct {
+	path []*command
+	// flags are all spelled --name or --name=value.
+	flags      []string
+	positional []string
+}
+
+// parseLine returns as much as it understood even with an error, so that the
+// error can be printed in the form that was asked for.
+func parseLine(root *command, args []string) (line, error) {
+	l := line{path: []*command{root}}
+	var problem *fault.Error
+	complain := func(format string, args ...any) {
+		if problem == nil {
+			problem = fault.Usage.New(format, args...)
+		}
+	}
+	for i := 0; i < len(args); i++ {
+		word := args[i]
+		switch current := l.command(); {
+		case word == "--":
+			l.positional, i = append(l.positional, args[i+1:]...), len(args)
+		case word == "--version" && current == root:
+			l.path = append(l.path, root.child("version"))
+		case len(word) > 1 && word[0] == '-':
+			name, value, attached := strings.Cut(strings.TrimPrefix(word[1:], "-"), "=")
+			flag := current.findFlag(name)
+			if !attached && takesValue(flag) {
+				if i+1 == len(args) || looksLikeFlag(current, name, args[i+1]) {
+					complain("--%s needs a value", name)
+					continue
+				}
+				i++
+				value, attached = args[i], true
+			}
+			if _, ok := flag.(*cli.DurationFlag); ok {
+				value = withDays(value)
+			}
+			if attached {
+				name += "=" + value
+			}
+			l.flags = append(l.flags, "--"+name)
+		case current.run != nil:
+			l.positional = append(l.positional, word)
+		case current.child(word) != nil:
+			l.path = append(l.path, current.child(word))
+		case word == "help":
+			l.flags = append(l.flags, "--help")
+		default:
+			complain("unknown command %q%s", word, suggest(word, current.childNames(), ""))
+		}
+	}
+	l.checkFlags(complain)
+	if problem != nil {
+		return l, problem.Next("%s", l.helpAdvice())
+	}
+	return l, nil
+}
+
+func (l line) checkFlags(complain func(string, ...any)) {
+	known, seen := l.command().allFlags(), map[string]bool{}
+	for _, given := range l.flags {
+		name, value, _ := strings.Cut(given[2:], "=")
+		switch flag := flagNamed(known, name).(type) {
+		case nil:
+			var names []string
+			for _, flag := range known {
+				names = append(names, flag.Names()[0])
+			}
+			complain("unknown flag --%s%s", name, suggest(name, names, "--"))
+		case *cli.DurationFlag:
+			if _, err := time.ParseDuration(value); err != nil {
+				complain("--%s needs a duration such as 30s, 10m, 2h or 7d, not %q", name, value)
+			}
+		case *cli.IntFlag:
+			if _, err := strconv.Atoi(value); err != nil {
+				complain("--%s needs a whole number, not %q", name, value)
+			}
+		case *cli.StringSliceFlag:
+			continue
+		default:
+			if !takesValue(flag) {
+				continue
+			}
+		}
+		if seen[name] {
+			complain("--%s is given twice", name)
+		}
+		seen[name] = true
+	}
+}
+
+// looksLikeFlag catches a value that an empty shell variable swallowed. Free
+// text may look like anything.
+func looksLikeFlag(c *command, name, next string) bool {
+	other, isLong := strings.CutPrefix(next, "--")
+	return isLong && name != "message" && name != "reason" && c.findFlag(other) != nil
+}
+
+// withDays rewrites 7d in hours, the largest unit that Go's durations have.
+func withDays(value string) string {
+	if number, ok := strings.CutSuffix(value, "d"); ok {
+		if days, err := strconv.ParseUint(number, 10, 16); err == nil {
+			return strconv.FormatUint(days*24, 10) + "h"
+		}
+	}
+	return value
+}
+
+// findFlag also looks below c, since a flag may come before its command.
+func (c *command) findFlag(name string) cli.Flag {
+	if flag := flagNamed(c.allFlags(), name); flag != nil {
+		return flag
+	}
+	for _, child := range c.children {
+		if flag := child.findFlag(name); flag != nil {
+			return flag
+		}
+	}
+	return nil
+}
+
+func flagNamed(flags []cli.Flag, name string) cli.Flag {
+	for _, flag := range flags {
+		if slices.Contains(flag.Names(), name) {
+			return flag
+		}
+	}
+	return nil
+}
+
+func takesValue(flag cli.Flag) bool {
+	documented, ok := flag.(cli.DocGenerationFlag)
+	return ok && documented.TakesValue()
+}
+
+func suggest(word string, names []string, prefix string) string {
+	best, bestScore := "", 0.78
+	for _, name := range names {
+		if score := smetrics.JaroWinkler(word, name, 0.7, 4); len(word) < 64 && score > bestScore {
+			best, bestScore = name, score
+		}
+	}
+	if best == "" {
+		return ""
+	}
+	return " (did you mean " + prefix + best + "?)"
+}
+
+func (l line) command() *command { return l.path[len(l.path)-1] }
+
+func (l line) names() (names []string) {
+	for _, c := range l.path {
+		names = append(names, c.name)
+	}
+	return names
+}
+
+// value reads a flag without the parser, which may never have run.
+func (l line) value(name string) (value string, given bool) {
+	for _, flag := range l.flags {
+		if n, value, _ := strings.Cut(flag[2:], "="); n == name {
+			return value, true
+		}
+	}
+	return "", false
+}
+
+func (l line) has(name string) bool {
+	value, given := l.value(name)
+	on, err := strconv.ParseBool(value)
+	return given && (err != nil || on)
+}
+
+func (l line) helpAdvice() string { return "See `" + strings.Join(l.names(), " ") + " --help`." }

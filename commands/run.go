@@ -1,0 +1,156 @@
+// Package commands is the command line: flags in, one call into core, one
+// result out. Only this package knows the flag parser, terminals and MCP.
+package commands
+
+import (
+	"context"
+	"runtime/debug"
+	"slices"
+	"strings"
+
+	"github.com/urfave/cli/v2"
+
+	"bailinghub/core/fault"
+)
+
+// command is one node of the tree. Help, the manual and shell completion are
+// all made from it.
+type command struct {
+	name    string
+	summary string
+	// args is the positional part of the usage line. It also sets how many
+	// are accepted: "[X]" is optional, and "X..." repeats.
+	args    string
+	about   string
+	example string
+	flags   []cli.Flag
+	// forModel keeps operator detail out of the error document.
+	forModel bool
+	run      func(*step) (result, error)
+	children []*command
+}
+
+// Run runs one command line and returns its exit code.
+func Run(ctx context.Context, env *Env, args []string) (code int) {
+	line, err := parseLine(tree(), args)
+	s := &step{Env: env, ctx: ctx, line: line}
+	defer func() {
+		if cause := recover(); cause != nil {
+			s.notice("%s", debug.Stack())
+			code = s.report(result{}, fault.Internal.New("unexpected failure").Detailed("%v", cause).Dispatched(fault.DispatchUnknown))
+		}
+	}()
+	var outcome result
+	if err == nil {
+		outcome, err = s.dispatch()
+	}
+	return s.report(outcome, err)
+}
+
+// dispatch hands urfave/cli the line in the one order that it parses rightly.
+func (s *step) dispatch() (outcome result, err error) {
+	chosen := s.line.command()
+	if s.line.has("help") || s.line.has("h") {
+		return silence, writeHelp(s.Stdout, s.line.path)
+	}
+	app := &cli.App{
+		Name:                      strings.Join(s.line.names(), " "),
+		Flags:                     chosen.allFlags(),
+		Writer:                    s.Stdout,
+		ErrWriter:                 s.Stderr,
+		HideHelp:                  true,
+		DisableSliceFlagSeparator: true,
+		ExitErrHandler:            func(*cli.Context, error) {},
+		OnUsageError:              func(_ *cli.Context, err error, _ bool) error { return s.usage("%v", err) },
+		Action: func(flags *cli.Context) (err error) {
+			s.flags, s.args = flags, s.line.positional
+			outcome, err = s.act(chosen)
+			return err
+		},
+	}
+	err = app.RunContext(s.ctx, slices.Concat([]string{app.Name}, s.line.flags))
+	return outcome, err
+}
+
+func (s *step) act(chosen *command) (result, error) {
+	least, most := chosen.arity()
+	switch {
+	case chosen.run == nil:
+		return result{}, s.usage("a command is needed: %s", strings.Join(chosen.childNames(), ", "))
+	case len(s.args) < least:
+		return result{}, s.usage("missing %s", strings.TrimSuffix(strings.Fields(chosen.args)[len(s.args)], "..."))
+	case most >= 0 && len(s.args) > most:
+		return result{}, s.usage("unexpected argument %q; quote a value that holds spaces", s.args[most])
+	}
+	if output := s.flags.String("output"); s.flags.IsSet("output") && output != "json" && output != "text" {
+		return result{}, s.usage("--output must be json or text")
+	}
+	for _, flag := range chosen.allFlags() {
+		if _, ok := flag.(*cli.DurationFlag); ok && s.flags.Duration(flag.Names()[0]) < 0 {
+			return result{}, s.usage("--%s must not be negative", flag.Names()[0])
+		}
+	}
+	if limit := s.flags.Duration("timeout"); limit > 0 {
+		var cancel context.CancelFunc
+		s.ctx, cancel = context.WithTimeout(s.ctx, limit)
+		defer cancel()
+	}
+	return chosen.run(s)
+}
+
+func (c *command) arity() (least, most int) {
+	for _, word := range strings.Fields(c.args) {
+		if word[0] != '[' {
+			least++
+		}
+		if most++; strings.HasSuffix(word, "...") {
+			return least, -1
+		}
+	}
+	return least, most
+}
+
+func (c *command) child(name string) *command {
+	if i := slices.Index(c.childNames(), name); i >= 0 {
+		return c.children[i]
+	}
+	return nil
+}
+
+func (c *command) childNames() (names []string) {
+	for _, child := range c.children {
+		names = append(names, child.name)
+	}
+	return names
+}
+
+func (c *command) allFlags() []cli.Flag { return slices.Concat(c.flags, commonFlags()) }
+
+func commonFlags() []cli.Flag {
+	return []cli.Flag{
+		stringFlag("output", "print `json|text`; the default is text on a terminal, else json"),
+		stringFlag("get", "print only the value at this gjson `PATH`, strings unquoted"),
+		boolFlag("ascii", "escape non-ASCII characters in JSON, for PowerShell 5"),
+		durationFlag("timeout", "give up after this `DURATION`; by default only each request is bounded"),
+		&cli.BoolFlag{Name: "help", Aliases: []string{"h"}, Usage: "show help", DisableDefaultText: true},
+	}
+}
+
+// In a usage text, `NAME` in backquotes names the flag's value.
+
+func stringFlag(name, usage string) cli.Flag { return &cli.StringFlag{Name: name, Usage: usage} }
+
+func boolFlag(name, usage string) cli.Flag {
+	return &cli.BoolFlag{Name: name, Usage: usage, DisableDefaultText: true}
+}
+
+func durationFlag(name, usage string) cli.Flag {
+	return &cli.DurationFlag{Name: name, Usage: usage}
+}
+
+func listFlag(name, usage string) cli.Flag {
+	return &cli.StringSliceFlag{Name: name, Usage: usage, KeepSpace: true}
+}
+
+// intFlag is decimal: urfave/cli would read 010 as eight.
+func intFlag(name, usage string) cli.Flag { return &cli.IntFlag{Name: name, Usage: usage, Base: 10} }

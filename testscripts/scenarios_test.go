@@ -1,0 +1,75 @@
+// Package testscripts runs the scenarios in testdata against the real binary.
+// README.md in this folder lists the commands that they can use.
+package testscripts
+
+import (
+	"flag"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"runtime"
+	"testing"
+
+	"github.com/rogpeppe/go-internal/testscript"
+
+	// The binary is built from this, so a change to it must void cached results.
+	_ "bailinghub/commands"
+)
+
+var update = flag.Bool("update", false, "rewrite golden files in the scenarios")
+
+// binDir holds the binary under test.
+var binDir string
+
+func TestMain(m *testing.M) { os.Exit(buildAndRun(m)) }
+
+func buildAndRun(m *testing.M) int {
+	var err error
+	if binDir, err = os.MkdirTemp("", "bailinghub-bin"); err != nil {
+		fmt.Fprintln(os.Stderr, err)
+		return 1
+	}
+	defer os.RemoveAll(binDir)
+	build := exec.Command("go", "build", "-tags=urfave_cli_no_docs", "-o", binDir+string(filepath.Separator), "../cmd/bailinghub")
+	build.Env = append(os.Environ(), "CGO_ENABLED=0")
+	if output, err := build.CombinedOutput(); err != nil {
+		fmt.Fprintf(os.Stderr, "%v\n%s", err, output)
+		return 1
+	}
+	return m.Run()
+}
+
+func TestScenarios(t *testing.T) {
+	if runtime.GOOS == "windows" {
+		t.Skip("the scenarios keep credentials in files, which Windows does not allow")
+	}
+	topics, err := filepath.Glob("testdata/*")
+	if err != nil {
+		t.Fatal(err)
+	}
+	for _, dir := range topics {
+		if scripts, _ := filepath.Glob(dir + "/*.txtar"); scripts == nil {
+			continue
+		}
+		t.Run(filepath.Base(dir), func(t *testing.T) {
+			t.Parallel()
+			testscript.Run(t, testscript.Params{Dir: dir, Setup: setup, Cmds: scriptCommands(), UpdateScripts: *update, RequireUniqueNames: true})
+		})
+	}
+}
+
+func setup(env *testscript.Env) error {
+	repo, err := filepath.Abs("..")
+	env.Setenv("REPO", repo)
+	env.Setenv("PATH", binDir+string(filepath.ListSeparator)+env.Getenv("PATH"))
+	env.Setenv("BAILINGHUB_HOME", filepath.Join(env.WorkDir, "home"))
+	// No scenario may reach the developer's own keyring or browser.
+	env.Setenv("BAILINGHUB_ALLOW_FILE_CREDENTIAL_STORE", "true")
+	env.Setenv("DBUS_SESSION_BUS_ADDRESS", "unix:path="+filepath.Join(env.WorkDir, "no-bus"))
+	env.Setenv("BROWSER", "bailinghub sandbox consent --account alice")
+	env.Setenv("BAILINGHUB_CONVERSATION", "ticket-812")
+	env.Setenv("BAILINGHUB_TURN", "1")
+	env.Values[worldKey{}] = &world{started: map[string]*process{}}
+	return err
+}
