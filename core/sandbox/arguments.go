@@ -1,0 +1,161 @@
+package sandbox
+
+import (
+	"maps"
+	"math"
+	"reflect"
+	"slices"
+	"strconv"
+)
+
+const maxSchemaDepth = 16
+
+// publishSchema keeps the keywords that the Hub passes on.
+func publishSchema(declared object) object {
+	published := keepKeywords(declared, 1)
+	published["type"] = "object"
+	if published["properties"] == nil {
+		published["properties"] = object{}
+	}
+	return published
+}
+
+func keepKeywords(declared any, depth int) object {
+	source, _ := declared.(object)
+	kept := object{}
+	if depth > maxSchemaDepth {
+		return kept
+	}
+	child := func(value any) any { return keepKeywords(value, depth+1) }
+	for keyword, value := range source {
+		switch keyword {
+		case "type", "required", "description", "enum", "const", "nullable", "format", "pattern", "minLength", "maxLength",
+			"minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum", "minItems", "maxItems":
+			kept[keyword] = value
+		case "items", "additionalProperties":
+			if _, flag := value.(bool); !flag {
+				value = child(value)
+			}
+			kept[keyword] = value
+		case "oneOf", "anyOf", "allOf":
+			branches, _ := value.([]any)
+			kept[keyword] = mapped(branches, child)
+		case "properties":
+			declaredProperties, _ := value.(object)
+			properties := object{}
+			for name, property := range declaredProperties {
+				properties[name] = child(property)
+			}
+			kept[keyword] = properties
+		}
+	}
+	return kept
+}
+
+// checkValue returns a token such as missing_required:sku, or "". Like the Hub it enforces only some keywords.
+func checkValue(rules object, value any, path string, depth int) string {
+	if depth > maxSchemaDepth {
+		return "too_deep:" + path
+	}
+	if value == nil && rules["nullable"] == true {
+		return ""
+	}
+	if !hasType(rules["type"], value) {
+		return "invalid_type:" + path
+	}
+	if choices, ok := rules["enum"].([]any); ok && !slices.ContainsFunc(choices, func(choice any) bool { return reflect.DeepEqual(choice, value) }) {
+		return "invalid_enum:" + path
+	}
+	switch value := value.(type) {
+	case string:
+		if outside(float64(units(value)), rules["minLength"], rules["maxLength"]) {
+			return "invalid_length:" + path
+		}
+	case float64:
+		if outside(value, rules["minimum"], rules["maximum"]) {
+			return "out_of_range:" + path
+		}
+	case []any:
+		return checkArray(rules, value, path, depth)
+	case object:
+		return checkObject(rules, value, path, depth)
+	}
+	return ""
+}
+
+func checkArray(rules object, items []any, path string, depth int) string {
+	if len(items) > 1000 {
+		return "too_many_items:" + path
+	}
+	itemRules, _ := rules["items"].(object)
+	for i, item := range items {
+		if problem := checkValue(itemRules, item, path+"["+strconv.Itoa(i)+"]", depth+1); problem != "" {
+			return problem
+		}
+	}
+	return ""
+}
+
+func checkObject(rules, values object, path string, depth int) string {
+	if depth > 0 {
+		if len(values) > 256 {
+			return "too_many_keys:" + path
+		}
+		path += "."
+	}
+	properties, _ := rules["properties"].(object)
+	otherRules, described := rules["additionalProperties"].(object)
+	open := depth > 0 && (described || rules["additionalProperties"] == true)
+	keys := slices.Sorted(maps.Keys(values))
+	for _, key := range keys {
+		if properties[key] == nil && !open {
+			return "unknown_argument:" + path + key
+		}
+	}
+	required, _ := rules["required"].([]any)
+	for _, name := range required {
+		key, _ := name.(string)
+		if _, given := values[key]; !given {
+			return "missing_required:" + path + key
+		}
+	}
+	for _, key := range keys {
+		keyRules, declared := properties[key].(object)
+		if !declared {
+			keyRules = otherRules
+		}
+		if problem := checkValue(keyRules, values[key], path+key, depth+1); problem != "" {
+			return problem
+		}
+	}
+	return ""
+}
+
+func hasType(declared, value any) bool {
+	if choices, ok := declared.([]any); ok {
+		return slices.ContainsFunc(choices, func(choice any) bool { return hasType(choice, value) })
+	}
+	name, ok := declared.(string)
+	if !ok {
+		return true
+	}
+	switch value := value.(type) {
+	case string:
+		return name == "string"
+	case bool:
+		return name == "boolean"
+	case float64:
+		return name == "number" || name == "integer" && value == math.Trunc(value)
+	case []any:
+		return name == "array"
+	case object:
+		return name == "object"
+	}
+	return name == "null"
+}
+
+func outside(n float64, least, most any) bool {
+	low, hasLow := least.(float64)
+	high, hasHigh := most.(float64)
+	return hasLow && n < low || hasHigh && n > high
+}

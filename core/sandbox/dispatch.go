@@ -1,0 +1,146 @@
+package sandbox
+
+import (
+	"cmp"
+	"fmt"
+	"net/http"
+	"strings"
+	"time"
+)
+
+// advance takes an unfinished call as far as it can go now. A task's refusal leaves it unfinished.
+func (h *Hub) advance(x *exchange, inv *invocation, t *tool) (any, error) {
+	outcome, err := h.attempt(x, inv, t)
+	if err != nil {
+		outcome = inv.unattempted()
+	}
+	inv.result = outcome
+	return outcome, err
+}
+
+func (h *Hub) attempt(x *exchange, inv *invocation, t *tool) (result, error) {
+	var bound *task
+	r := h.runs.get(inv.runID)
+	if r != nil {
+		bound = r.task
+	}
+	if a := inv.approval; a != nil && a.Status == approvalPending {
+		return inv.awaiting(), nil
+	} else if a != nil && a.Status == approvalDenied {
+		if bound != nil {
+			bound.releaseReservation(t)
+		}
+		return inv.outcome(stateDenied, "The approver refused this call."), nil
+	}
+	if problem := checkValue(t.InputSchema, inv.arguments, "", 0); problem != "" {
+		return inv.outcome(stateNotSent, cut(printable("The arguments are invalid: "+problem), 8192)), nil
+	}
+	if limited, hit := h.limitTool(x, inv, t); hit {
+		return limited, nil
+	}
+	if bound != nil && !inv.reserved {
+		if err := h.reserve(r, t); err != nil {
+			return result{}, err
+		}
+		inv.reserved = true
+	}
+	if t.ApprovalRequired && inv.approval == nil {
+		h.openApproval(inv)
+		return inv.awaiting(), nil
+	}
+	if bound == nil {
+		return h.dispatch(x, inv, t, !t.Readonly && !t.Idempotent), nil
+	}
+	if err := h.takePermit(bound); err != nil {
+		return result{}, err
+	}
+	outcome := h.dispatch(x, inv, t, true)
+	bound.settle(t, outcome.State != stateUnknown)
+	return outcome, nil
+}
+
+func (inv *invocation) awaiting() result {
+	r := inv.outcome(stateAwaiting, fmt.Sprintf("This call waits for approval %d. Resume it after the decision.", inv.approval.ID))
+	r.ApprovalID = inv.approval.ID
+	return r
+}
+
+func (c call) uncertain() result {
+	return c.outcome(stateUnknown, "The request was sent and its outcome is unknown. A person must check the business system.")
+}
+
+func (h *Hub) limitTool(x *exchange, inv *invocation, t *tool) (result, bool) {
+	limit, source, waitMS := cmp.Or(t.limit, &RateLimit{Count: 1, WindowSec: 1}), "declaration", 0
+	if f := h.takeFault(x, atRateLimit); f != nil {
+		source, waitMS = "tool_override", cmp.Or(f.RetryAfterMS, 1000)
+	} else if t.limit != nil {
+		if wait, ok := h.admit("tool "+inv.route+" "+t.Name, limit.Count, time.Duration(limit.WindowSec)*time.Second); !ok {
+			waitMS = max(1, int((wait + time.Millisecond - 1).Milliseconds()))
+		}
+	}
+	r := inv.retryable(stateNotSent, "The tool is over its rate limit. Retry the same invocation later.")
+	if !h.oldCore() {
+		r.RetryAfterMS = waitMS
+		r.RateLimit = object{"level": "tool", "count": limit.Count, "window_sec": limit.WindowSec, "scope": "tool_provider_shared", "source": source}
+	}
+	return r, waitMS > 0
+}
+
+// dispatch calls the business system, once.
+func (h *Hub) dispatch(x *exchange, inv *invocation, t *tool, journaled bool) result {
+	progress := func(dispatch, journal string) {
+		inv.dispatch = dispatch
+		if journaled {
+			inv.journal = journal
+		}
+	}
+	kind := ""
+	if f := h.takeFault(x, atDispatch); f != nil {
+		kind = f.Kind
+	}
+	if kind == "hold-dispatch" {
+		progress("unknown", "dispatching")
+		inv.locked, inv.result = true, inv.unattempted()
+		h.hold(x, nil)
+		inv.locked = false
+	}
+	status, body := http.StatusInternalServerError, `{"error":"internal_error"}`
+	if kind != "business-500" {
+		status, body = t.run(h.bookOf(inv.session.account, inv.route), inv.arguments)
+	}
+	succeeded := status < http.StatusMultipleChoices
+	if succeeded && !t.Readonly {
+		h.effects = append(h.effects, Effect{Tool: t.Name, Account: inv.session.account, Arguments: inv.arguments, InvocationID: inv.id})
+	}
+	if kind == "reconcile" {
+		progress("unknown", "uncertain")
+		return inv.uncertain()
+	}
+	progress("attempted", "completed")
+	r := inv.outcome(stateExecuted, cut(businessText(body), 8192))
+	if !succeeded {
+		r = inv.outcome(stateRejected, fmt.Sprintf("HTTP %d：%s", status, cut(errorText(body), 2048)))
+	}
+	r.BusinessStatus = status
+	return r
+}
+
+func businessText(body string) string {
+	return cmp.Or(trim(printable(body)), "(The business system answered with an empty body.)")
+}
+
+func errorText(body string) string {
+	if strings.HasPrefix(http.DetectContentType([]byte(body)), "text/html") {
+		return "(The business system answered with an HTML page.)"
+	}
+	return businessText(body)
+}
+
+func printable(s string) string {
+	return strings.Map(func(r rune) rune {
+		if forbiddenInText(r) {
+			return ' '
+		}
+		return r
+	}, s)
+}
