@@ -144,9 +144,8 @@ func (h *Hub) lookupArtifact(x *exchange) (any, error) {
 }
 
 func (h *Hub) serveFile(w http.ResponseWriter, r *http.Request) {
-	h.mu.Lock()
-	a := h.files[r.PathValue("name")]
-	h.mu.Unlock()
+	var a *artifact
+	h.locked(func() { a = h.files[r.PathValue("name")] })
 	if a == nil {
 		http.NotFound(w, r)
 		return

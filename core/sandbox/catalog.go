@@ -6,7 +6,6 @@ import (
 	"net/http"
 	"slices"
 	"strings"
-	"unicode/utf8"
 )
 
 // declaration is a tool as the Hub shows it.
@@ -209,15 +208,4 @@ func (h *Hub) describeTool(x *exchange) (any, error) {
 			"source_chars": len(chars), "max_chars": maxChars, "source_bytes": len(t.guidance), "max_bytes": maxBytes,
 		},
 	}, nil
-}
-
-// cutBytes keeps at most limit bytes and ends on a character boundary.
-func cutBytes(s string, limit int) string {
-	if len(s) <= limit {
-		return s
-	}
-	for limit > 0 && !utf8.RuneStart(s[limit]) {
-		limit--
-	}
-	return s[:limit]
 }

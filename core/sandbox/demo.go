@@ -140,7 +140,7 @@ func fillerTools(nouns ...string) []ToolSpec {
 			echo := func(_ *book, arguments object) (int, string) {
 				return jsonAnswer(http.StatusOK, object{noun: arguments["id"], "action": verb, "ok": true})
 			}
-			description := fmt.Sprintf("%s%s one %s.", strings.ToUpper(verb[:1]), verb[1:], noun)
+			description := fmt.Sprintf("%s%s the %s by id.", strings.ToUpper(verb[:1]), verb[1:], noun)
 			tools = append(tools, demoTool(noun+"_"+verb, scope, description, echo, parameter{"id", "string", "The " + noun + "'s id."}))
 		}
 	}
@@ -200,8 +200,8 @@ func demoStock() WorkspaceSpec {
 // handbook is a document long enough to page, with characters of several bytes to page across.
 func handbook(topic string, rules int) string {
 	var text strings.Builder
-	for n := 1; n <= rules; n++ {
-		fmt.Fprintf(&text, "§ %d — %s rule: inspect every parcel 📦, write down its condition, then tell a supervisor if anything is damaged.\n", n, topic)
+	for n := range rules {
+		fmt.Fprintf(&text, "§ %d.%d — %s rule: inspect every parcel 📦, write down its condition, then tell a supervisor if anything is damaged.\n", n/20+1, n%20+1, topic)
 	}
 	return text.String()
 }

@@ -88,10 +88,10 @@ func (h *Hub) limitTool(x *exchange, inv *invocation, t *tool) (result, bool) {
 
 // dispatch calls the business system, once.
 func (h *Hub) dispatch(x *exchange, inv *invocation, t *tool, journaled bool) result {
-	progress := func(dispatch, journal string) {
-		inv.dispatch = dispatch
+	inv.dispatched = true
+	progress := func(state string) {
 		if journaled {
-			inv.journal = journal
+			inv.journal = state
 		}
 	}
 	kind := ""
@@ -99,7 +99,7 @@ func (h *Hub) dispatch(x *exchange, inv *invocation, t *tool, journaled bool) re
 		kind = f.Kind
 	}
 	if kind == "hold-dispatch" {
-		progress("unknown", "dispatching")
+		progress("dispatching")
 		inv.locked, inv.result = true, inv.unattempted()
 		h.hold(x, nil)
 		inv.locked = false
@@ -113,10 +113,10 @@ func (h *Hub) dispatch(x *exchange, inv *invocation, t *tool, journaled bool) re
 		h.effects = append(h.effects, Effect{Tool: t.Name, Account: inv.session.account, Arguments: inv.arguments, InvocationID: inv.id})
 	}
 	if kind == "reconcile" {
-		progress("unknown", "uncertain")
+		progress("uncertain")
 		return inv.uncertain()
 	}
-	progress("attempted", "completed")
+	progress("completed")
 	r := inv.outcome(stateExecuted, cut(businessText(body), 8192))
 	if !succeeded {
 		r = inv.outcome(stateRejected, fmt.Sprintf("HTTP %d：%s", status, cut(errorText(body), 2048)))

@@ -24,15 +24,15 @@ type call struct {
 
 type invocation struct {
 	call
-	session   *session
-	arguments object
-	contract  string // of the tool when the call was recorded
-	result    result
-	locked    bool
-	approval  *Approval
-	dispatch  string // the receipt's dispatch_state
-	journal   string // the receipt's journal_state
-	reserved  bool   // has passed its task's reservation
+	session    *session
+	arguments  object
+	contract   string // of the tool when the call was recorded
+	result     result
+	locked     bool
+	approval   *Approval
+	dispatched bool
+	journal    string // the receipt's journal_state
+	reserved   bool   // has passed its task's reservation
 }
 
 type result struct {
@@ -141,7 +141,7 @@ func (h *Hub) begin(x *exchange, c call, arguments object) (any, error) {
 	}
 	inv := &invocation{
 		call: c, session: x.session, arguments: arguments, contract: t.contract,
-		result: c.unattempted(), dispatch: "not_dispatched", journal: "absent",
+		result: c.unattempted(), journal: "absent",
 	}
 	admitted := h.admitClient(x.session.app)
 	if !admitted && h.oldCore() {
@@ -231,6 +231,10 @@ func (h *Hub) receipt(x *exchange) (any, error) {
 	if inv.journal == "dispatching" {
 		outcome = inv.uncertain()
 	}
+	dispatch := "not_dispatched"
+	if inv.dispatched {
+		dispatch = "attempted"
+	}
 	if inv.approval != nil {
 		decision = object{"status": inv.approval.Status, "approval_id": inv.approval.ID}
 	}
@@ -238,6 +242,6 @@ func (h *Hub) receipt(x *exchange) (any, error) {
 		"schema_version": schema("agent-invocation-receipt"), "read_only": true, "business_operation_performed": false,
 		"invocation_id": inv.id, "agent_run_id": inv.runID, "route": inv.route, "tool": inv.tool,
 		"observed_at": stamp(h.now()), "result": outcome, "result_source": source,
-		"dispatch_state": inv.dispatch, "approval": decision, "journal_state": inv.journal,
+		"dispatch_state": dispatch, "approval": decision, "journal_state": inv.journal,
 	}, nil
 }

@@ -55,6 +55,9 @@ func (h *Hub) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	if answer.retryAfter != "" {
 		w.Header().Set("Retry-After", answer.retryAfter)
 	}
+	if body, _ := answer.value.(object); body["error"] == "internal_error" && body["request_id"] != nil {
+		w.Header().Set("X-Request-Id", stringAt(body, "request_id"))
+	}
 	if answer.value == nil {
 		writeBody(w, answer.status, http.DetectContentType([]byte(answer.raw)), []byte(answer.raw))
 		return

@@ -7,6 +7,7 @@ import (
 	"sync"
 	"unicode"
 	"unicode/utf16"
+	"unicode/utf8"
 )
 
 // The Hub is a JavaScript program: lengths are UTF-16 units, and white space is JavaScript's.
@@ -42,6 +43,17 @@ func units(s string) int {
 		n += utf16.RuneLen(r)
 	}
 	return n
+}
+
+// cutBytes keeps at most limit bytes and ends on a character boundary.
+func cutBytes(s string, limit int) string {
+	if len(s) <= limit {
+		return s
+	}
+	for limit > 0 && !utf8.RuneStart(s[limit]) {
+		limit--
+	}
+	return s[:limit]
 }
 
 // cut keeps at most limit UTF-16 units.

@@ -1,17 +1,10 @@
 package sandbox
 
 import (
-	"encoding/json"
 	"net/http"
 	"slices"
 
 	"github.com/google/uuid"
-)
-
-const (
-	memoryMessages   = 12
-	memoryBudget     = 8000
-	memoryPerMessage = 2000
 )
 
 type run struct {
@@ -29,37 +22,6 @@ type run struct {
 func (r *run) open() bool { return r.completed == "" }
 
 func (r *run) belongsTo(s *session, route string) bool { return r.session == s && r.Workspace == route }
-
-// thread is the memory of one conversation. It keeps only what a later turn can be shown.
-type thread struct {
-	id, count int
-	recent    []object
-}
-
-func (h *Hub) remember(t *thread, role, content string) {
-	kept := cut(content, memoryPerMessage)
-	message := object{"role": role, "content": kept, "created_at": stampSeconds(h.now())}
-	var summary object
-	if role == "assistant" && !h.oldCore() && json.Unmarshal([]byte(content), &summary) == nil &&
-		(summary["schema"] == summarySchema || summary["schema_version"] == summarySchema) {
-		message["kind"], message["source"], message["trust"] = "execution_summary", "client_reported", "reference_only"
-		message["truncated"] = len(kept) < len(content)
-	}
-	t.count++
-	t.recent = append(t.recent[max(0, len(t.recent)-memoryMessages+1):], message)
-}
-
-const summarySchema = "bailing.authorization-execution-summary.v1"
-
-func (t *thread) recall() []object {
-	first, budget := len(t.recent), memoryBudget
-	for ; first > 0; first-- {
-		if budget -= units(stringAt(t.recent[first-1], "content")); budget < 0 {
-			break
-		}
-	}
-	return append([]object{}, t.recent[first:]...)
-}
 
 type turnRequest struct {
 	conversation, turn, message, input string
