@@ -1,0 +1,206 @@
+package connection
+
+import (
+	"bytes"
+	"context"
+	"crypto/rand"
+	"encoding/hex"
+	"slices"
+	"strings"
+	"time"
+
+	"bailinghub/core/fault"
+	"bailinghub/stores"
+)
+
+// Binding names one Session, and everything that must stay true of it.
+type Binding struct {
+	Key       string `json:"connection_key"`
+	HubURL    string `json:"hub_url"`
+	App       string `json:"client_app_id"`
+	Workspace string `json:"workspace"`
+	SessionID string `json:"session_id"`
+}
+
+func (b Binding) sameSystem(other Binding) bool {
+	return b.HubURL == other.HubURL && b.App == other.App && b.Workspace == other.Workspace
+}
+
+// Connection is one entry of the registry. It holds nothing secret.
+type Connection struct {
+	Binding
+	Name string `json:"name"`
+	// Backend is where the tokens are: InKeyring or InFile.
+	Backend string `json:"credential_store"`
+	// Identity is a digest of the Hub's on_behalf_of, which a Session never changes.
+	Identity  string    `json:"identity,omitempty"`
+	CreatedAt time.Time `json:"created_at,omitzero"`
+	// ExpiresAt is the Session's end by the local clock. It is only ever
+	// shown: the Hub decides whether a Session is over.
+	ExpiresAt time.Time `json:"expires_at,omitzero"`
+	// Retiring is set while a logout or removal delivers what is pending.
+	Retiring bool `json:"retiring,omitzero"`
+	// CleanupRequired marks a replaced login that could not be retired yet.
+	CleanupRequired bool `json:"cleanup_required,omitzero"`
+	// Rejected is the code of the Hub's last refusal to refresh. It never
+	// stops a request, since an app that is switched off causes it too.
+	Rejected string `json:"rejected,omitempty"`
+}
+
+// LoggedIn reports whether the connection has a Session, valid or not.
+func (c Connection) LoggedIn() bool { return c.SessionID != "" }
+
+const keyPrefix = "conn_"
+
+// IsKey reports whether s has the form of a connection key.
+func IsKey(s string) bool {
+	digits, ok := strings.CutPrefix(s, keyPrefix)
+	return ok && len(digits) == 32 && strings.Trim(digits, "0123456789abcdef") == ""
+}
+
+func newKey() string { return keyPrefix + hex.EncodeToString(random(16)) }
+
+func random(n int) []byte {
+	b := make([]byte, n)
+	_, _ = rand.Read(b) // never fails
+	return b
+}
+
+// Registry is every connection. Callers share it and must not change it.
+type Registry struct {
+	// Current is the key that a missing name stands for. It grants no scope.
+	Current     string       `json:"current,omitempty"`
+	Connections []Connection `json:"connections"`
+	// Staged are logins between consent and registration. One that a kill left
+	// here is revoked by the next login or removal.
+	Staged []Connection `json:"staged,omitempty"`
+}
+
+const registryKey = "connections"
+
+var registryKind = stores.Kind[Registry]{Schema: "bailinghub.connections", Version: 1, Limit: 1 << 20}
+
+// ByKey finds a connection by its key.
+func (r Registry) ByKey(key string) (Connection, bool) {
+	return r.find(func(c Connection) bool { return c.Key == key })
+}
+
+// ByName finds a connection by its alias.
+func (r Registry) ByName(name string) (Connection, bool) {
+	return r.find(func(c Connection) bool { return c.Name == name })
+}
+
+func (r Registry) find(match func(Connection) bool) (Connection, bool) {
+	if i := slices.IndexFunc(r.Connections, match); i >= 0 {
+		return r.Connections[i], true
+	}
+	return Connection{}, false
+}
+
+// Check returns fault.BindingChanged unless b is still logged in as it was.
+func (r Registry) Check(b Binding) error {
+	_, err := r.bound(b)
+	return err
+}
+
+func (r Registry) bound(b Binding) (Connection, error) {
+	c, _ := r.ByKey(b.Key)
+	if !c.LoggedIn() || c.Binding != b {
+		return Connection{}, fault.BindingChanged.New("the login was logged out, removed or replaced").Detailed("%s", b.Key)
+	}
+	return c, nil
+}
+
+// edit changes the connection with this key, if it is still there.
+func (r *Registry) edit(key string, change func(*Connection)) {
+	for i := range r.Connections {
+		if r.Connections[i].Key == key {
+			change(&r.Connections[i])
+		}
+	}
+}
+
+type parsedRegistry struct {
+	raw      []byte
+	registry Registry
+}
+
+// Registry reads the registry afresh. It is parsed only when it has changed.
+func (m *Manager) Registry() (Registry, error) {
+	raw, err := registryKind.Raw(m.Store, registryKey)
+	if err != nil || raw == nil {
+		return Registry{}, err
+	}
+	if last := m.parsed.Load(); last != nil && bytes.Equal(last.raw, raw) {
+		return last.registry, nil
+	}
+	registry, _, err := registryKind.Decode(registryKey, raw)
+	if err != nil {
+		return Registry{}, err
+	}
+	m.parsed.Store(&parsedRegistry{raw, registry})
+	return registry, nil
+}
+
+// bound is the expected-binding check.
+func (m *Manager) bound(b Binding) (Connection, error) {
+	registry, err := m.Registry()
+	if err != nil {
+		return Connection{}, err
+	}
+	return registry.bound(b)
+}
+
+// update changes the registry in one write. It is brief, and often undoes or
+// records something, so it goes ahead even when ctx has ended.
+func (m *Manager) update(ctx context.Context, change func(*Registry) error) error {
+	return stores.Locked(context.WithoutCancel(ctx), m.Store, registryKey, func() error {
+		registry, revision, err := registryKind.Load(m.Store, registryKey)
+		if err == nil {
+			err = change(&registry)
+		}
+		if err != nil {
+			return err
+		}
+		return registryKind.Save(m.Store, registryKey, revision, registry)
+	})
+}
+
+func (m *Manager) edit(ctx context.Context, key string, change func(*Connection)) error {
+	return m.update(ctx, func(r *Registry) error {
+		r.edit(key, change)
+		return nil
+	})
+}
+
+// Resolve finds a connection by name or key, or the current one for "".
+func (m *Manager) Resolve(nameOrEmpty string) (Connection, error) {
+	registry, err := m.Registry()
+	if err != nil {
+		return Connection{}, err
+	}
+	return registry.resolve(nameOrEmpty)
+}
+
+func (r Registry) resolve(name string) (Connection, error) {
+	c, found := r.find(func(c Connection) bool { return c.Name == name || c.Key == name || name == "" && c.Key == r.Current })
+	switch {
+	case found:
+		return c, nil
+	case len(r.Connections) == 0:
+		return c, fault.ConnectionNotFound.New("there are no connections").Next("A person must run `bailinghub connection add`.")
+	case name == "":
+		return c, fault.ConnectionNotFound.New("no connection is current").Next("Name one, or run `bailinghub connection use`.")
+	}
+	return c, fault.ConnectionNotFound.New("there is no such connection").Detailed("%q", name)
+}
+
+// Use makes a connection the current one.
+func (m *Manager) Use(ctx context.Context, name string) (c Connection, err error) {
+	err = m.update(ctx, func(r *Registry) (err error) {
+		c, err = r.resolve(name)
+		r.Current = c.Key
+		return err
+	})
+	return c, err
+}

@@ -1,0 +1,102 @@
+package connection
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/go-json-experiment/json"
+
+	"bailinghub/core/fault"
+	"bailinghub/core/hub"
+	"bailinghub/core/text"
+	"bailinghub/stores"
+	"bailinghub/stores/credentials"
+)
+
+// The places where a connection can keep its tokens.
+const (
+	InKeyring = "keyring"
+	InFile    = "file"
+)
+
+// secret is what the credential store holds. Its size depends on the tokens
+// alone, so no name or URL can push it past credentials.MaxBytes.
+type secret struct {
+	// Binding is a digest, so that tokens never go to another Hub or Session
+	// than their own, whatever the registry says.
+	Binding string    `json:"binding"`
+	Access  string    `json:"access_token"`
+	Refresh string    `json:"refresh_token"`
+	RenewAt time.Time `json:"renew_at"`
+}
+
+func (b Binding) digest() string { return text.Hash(b.Key, b.HubURL, b.App, b.Workspace, b.SessionID) }
+
+// newSecret times a grant by the local clock at which it was asked for. The
+// Hub's own timestamps are never compared with that clock, which may be wrong.
+func newSecret(b Binding, grant hub.Grant, asked time.Time) secret {
+	life := time.Duration(grant.AccessSeconds) * time.Second
+	return secret{b.digest(), grant.Access, grant.Refresh, asked.Add(life - min(30*time.Second, life/10)).UTC()}
+}
+
+func sessionEnd(grant hub.Grant, asked time.Time) time.Time {
+	return asked.Add(time.Duration(grant.SessionSeconds) * time.Second).UTC().Truncate(time.Second)
+}
+
+func (m *Manager) credentials(c Connection) credentials.Store {
+	if c.Backend == InFile {
+		return credentials.Files{Backend: m.Store}
+	}
+	return m.keyring
+}
+
+// loadSecret gives fault.LoginRequired if there is none.
+func (m *Manager) loadSecret(ctx context.Context, c Connection) (secret, error) {
+	var stored secret
+	raw, err := m.credentials(c).Load(ctx, c.Key)
+	switch {
+	case errors.Is(err, stores.ErrAbsent):
+		return secret{}, fault.LoginRequired.New("the login's tokens are gone from the credential store").Detailed("%s", c.Name)
+	case err != nil:
+		return secret{}, credentialFault(err)
+	// The parser's own error could quote a token.
+	case json.Unmarshal(raw, &stored) != nil || stored.Access == "" || stored.Refresh == "":
+		return secret{}, stores.Corrupt("credentials of "+c.Name, "not a pair of tokens")
+	case stored.Binding != c.digest():
+		return secret{}, fault.BindingChanged.New("the stored tokens belong to another login").Detailed("%s", c.Name)
+	}
+	return stored, nil
+}
+
+// saveSecret holds the only copy of a pair, so neither a signal nor one
+// failure stops it.
+func (m *Manager) saveSecret(ctx context.Context, c Connection, s secret) error {
+	raw, err := json.Marshal(s)
+	if err != nil {
+		return err
+	}
+	for range 3 {
+		if err = m.credentials(c).Save(context.WithoutCancel(ctx), c.Key, raw); err == nil {
+			break
+		}
+	}
+	return credentialFault(err)
+}
+
+// CheckKeyring finds out whether the keyring would take a login.
+func (m *Manager) CheckKeyring(ctx context.Context) error {
+	err := credentialFault(m.keyring.Check(ctx, newKey()))
+	if credentials.FilesAllowed && fault.Is(err, fault.KeyringUnavailable) {
+		return fault.From(err).Next("Unlock the keyring. Where there is none, keep tokens in a private file with " +
+			"--allow-file-credential-store or BAILINGHUB_ALLOW_FILE_CREDENTIAL_STORE=true.")
+	}
+	return err
+}
+
+func credentialFault(err error) error {
+	if errors.Is(err, credentials.ErrNoKeyring) {
+		return fault.KeyringUnavailable.New("tokens cannot be read or saved").Detailed("%s", text.Redact(err.Error()))
+	}
+	return err
+}

@@ -1,0 +1,162 @@
+package connection
+
+import (
+	"context"
+	"time"
+
+	"bailinghub/core/fault"
+	"bailinghub/core/hub"
+	"bailinghub/core/text"
+	"bailinghub/stores"
+)
+
+// tokenSource is one Session's hub.Tokens within this process.
+type tokenSource struct {
+	manager *Manager
+	binding Binding
+	// turn guards held. Unlike a mutex, waiting for it ends with the context.
+	turn chan struct{}
+	held secret
+}
+
+// Token implements hub.Tokens.
+func (t *tokenSource) Token(ctx context.Context) (string, error) { return t.Renew(ctx, "") }
+
+// Renew implements hub.Tokens.
+func (t *tokenSource) Renew(ctx context.Context, rejected string) (string, error) {
+	select {
+	case t.turn <- struct{}{}:
+		defer func() { <-t.turn }()
+	case <-ctx.Done():
+		return "", ctx.Err()
+	}
+	m := t.manager
+	c, err := m.bound(t.binding)
+	if err != nil {
+		return "", err
+	}
+	if m.usable(t.held, rejected) {
+		return t.held.Access, nil
+	}
+	// Another process may have refreshed already, and reading needs no lock.
+	// Missing tokens may be a logout under way, which the lock waits out.
+	if t.held, err = m.loadSecret(ctx, c); err != nil && !fault.Is(err, fault.LoginRequired) {
+		return "", err
+	}
+	if !m.usable(t.held, rejected) {
+		if t.held, err = m.refreshOnce(ctx, t.binding, rejected); err != nil {
+			return "", err
+		}
+	}
+	// A keyring or a refresh takes long enough for a logout to pass.
+	if _, err := m.bound(t.binding); err != nil {
+		return "", err
+	}
+	return t.held.Access, nil
+}
+
+func (m *Manager) usable(s secret, rejected string) bool {
+	return s.Access != "" && s.Access != rejected && m.now().Before(s.RenewAt)
+}
+
+func (m *Manager) lockTokens(ctx context.Context, key string) (unlock func(), err error) {
+	return m.lock(ctx, loginDir(key)+"/tokens", networkLockWait)
+}
+
+// refreshOnce refreshes unless whoever held the lock before did.
+func (m *Manager) refreshOnce(ctx context.Context, b Binding, rejected string) (secret, error) {
+	unlock, err := m.lockTokens(ctx, b.Key)
+	if err != nil {
+		return secret{}, err
+	}
+	defer unlock()
+	c, err := m.bound(b)
+	if err != nil {
+		return secret{}, err
+	}
+	stored, err := m.loadSecret(ctx, c)
+	if err == nil && !m.usable(stored, rejected) {
+		stored, err = m.refresh(ctx, c, stored.Refresh)
+	}
+	if fault.Is(err, fault.LoginRequired, fault.LoginLost) {
+		m.noteRejection(ctx, c, fault.From(err).Code.Name)
+	}
+	return stored, err
+}
+
+// noteRejection is for listings only, so its failure hides nothing.
+func (m *Manager) noteRejection(ctx context.Context, c Connection, code string) {
+	if c.Rejected != code {
+		_ = m.edit(ctx, c.Key, func(c *Connection) { c.Rejected = code })
+	}
+}
+
+// attempt is written before a refresh token is sent. While the stored token is
+// still the one that it names, the answer never arrived.
+type attempt struct {
+	TokenDigest string `json:"token_digest"`
+	// Spent means that the Hub is known to have taken the token.
+	Spent bool `json:"spent,omitzero"`
+}
+
+var attemptKind = stores.Kind[attempt]{Schema: "bailinghub.refresh", Version: 1, Limit: 1 << 10}
+
+// refresh spends token and saves the new pair. The caller holds the lock.
+//
+// A token whose first answer never came is tried again: if the Hub did not get
+// it, that saves the login, and if it did, the login was lost already.
+func (m *Manager) refresh(ctx context.Context, c Connection, token string) (secret, error) {
+	key, this := loginDir(c.Key)+"/refresh", attempt{TokenDigest: text.Hash(token)}
+	last, _, err := attemptKind.Load(m.Store, key)
+	if err != nil {
+		return secret{}, err
+	}
+	inDoubt := last.TokenDigest == this.TokenDigest
+	lost := fault.LoginLost.New("the login was lost with the answer to a token refresh").Detailed("%s", c.Name)
+	if inDoubt && last.Spent {
+		return secret{}, lost
+	}
+	if err := m.credentials(c).Check(ctx, c.Key); err != nil {
+		return secret{}, credentialFault(err)
+	}
+	if err := ctx.Err(); err != nil {
+		return secret{}, err
+	}
+	if err := attemptKind.Put(m.Store, key, this); err != nil {
+		return secret{}, err
+	}
+
+	// From here a signal would cost the login, so it waits.
+	ctx = context.WithoutCancel(ctx)
+	asked := m.now()
+	grant, err := m.client(c.Binding, nil).Refresh(ctx, token)
+	if err != nil {
+		if failure := fault.From(err); !inDoubt && (failure.Dispatch == fault.NotDispatched || failure.Code == fault.HubRefused) {
+			_ = m.Store.Remove(key) // if it stays, a later refusal is merely called login_lost
+		}
+		switch {
+		case !hub.RefusedWith(err, "invalid_grant"):
+			return secret{}, err
+		case inDoubt:
+			return secret{}, lost
+		}
+		return secret{}, fault.LoginRequired.New("the login has expired or was revoked, or its app is switched off").Detailed("%s", c.Name)
+	}
+
+	fresh := newSecret(c.Binding, grant, asked)
+	if grant.SessionID != c.SessionID || grant.App != c.App {
+		err = fault.BindingChanged.New("the Hub answered a refresh with another login's tokens").Detailed("%s", c.Name)
+	} else {
+		err = m.saveSecret(ctx, c, fresh)
+	}
+	if err != nil {
+		this.Spent = true
+		_ = attemptKind.Put(m.Store, key, this) // if this fails too, the token stays in doubt
+		return secret{}, err
+	}
+	// The end moves when the local clock was corrected.
+	if end := sessionEnd(grant, asked); c.Rejected != "" || end.Sub(c.ExpiresAt).Abs() > time.Minute {
+		_ = m.edit(ctx, c.Key, func(c *Connection) { c.Rejected, c.ExpiresAt = "", end })
+	}
+	return fresh, nil
+}

@@ -1,0 +1,46 @@
+package credentials
+
+import (
+	"context"
+	"errors"
+	"runtime"
+
+	"bailinghub/stores"
+)
+
+// FilesAllowed is false on Windows, where no file mode keeps a secret private.
+const FilesAllowed = runtime.GOOS != "windows"
+
+// Files is the Store for machines without a keyring: plain text, as private
+// as its Backend.
+type Files struct{ Backend stores.Backend }
+
+func fileKey(key string) string { return "credentials/" + key }
+
+// Load implements Store.
+func (f Files) Load(_ context.Context, key string) ([]byte, error) {
+	return f.Backend.Read(fileKey(key), MaxBytes)
+}
+
+// Save implements Store.
+func (f Files) Save(_ context.Context, key string, secret []byte) error {
+	if err := checkSize(key, secret); err != nil {
+		return err
+	}
+	return f.Backend.Write(fileKey(key), secret)
+}
+
+// Delete implements Store.
+func (f Files) Delete(_ context.Context, key string) error { return f.Backend.Remove(fileKey(key)) }
+
+// Check implements Store by writing the very file that Save would.
+func (f Files) Check(ctx context.Context, key string) error {
+	secret, err := f.Load(ctx, key)
+	switch {
+	case err == nil:
+		return f.Save(ctx, key, secret)
+	case errors.Is(err, stores.ErrAbsent):
+		return errors.Join(f.Save(ctx, key, make([]byte, MaxBytes)), f.Delete(ctx, key))
+	}
+	return err
+}
