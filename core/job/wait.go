@@ -1,0 +1,70 @@
+package job
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"bailinghub/core/fault"
+	"bailinghub/core/hub"
+)
+
+// Polls start close together, so that a quick job is seen quickly.
+const (
+	firstPollPause   = 25 * time.Millisecond
+	longestPollPause = 2 * time.Second
+)
+
+// Progress is the last that a wait saw of a job.
+type Progress struct {
+	Job     hub.Job
+	Polls   int
+	Elapsed time.Duration
+	// Stale is why the last read failed, if it did.
+	Stale error
+}
+
+// Wait reads a job until it finishes, or until limit or ctx's deadline has
+// passed, which is no error. After one good read it outlasts an outage.
+func (s *Service) Wait(ctx context.Context, jobID string, limit time.Duration) (Progress, error) {
+	started := time.Now()
+	var seen Progress
+	for interval := firstPollPause; ; interval = min(interval*3/2, longestPollPause) {
+		job, err := s.hub.Get(ctx, jobID)
+		seen.Polls, seen.Elapsed = seen.Polls+1, time.Since(started)
+		switch {
+		case err == nil:
+			seen.Job, seen.Stale = job, nil
+		case seen.Polls == 1 || !fault.From(err).Retryable:
+			return seen, err
+		case ctx.Err() == nil:
+			seen.Stale = err
+		}
+		if seen.Job.Terminal() || seen.Elapsed >= limit {
+			return seen, nil
+		}
+		if !pause(ctx, min(interval, limit-seen.Elapsed)) {
+			if seen.Elapsed = time.Since(started); errors.Is(ctx.Err(), context.DeadlineExceeded) {
+				return seen, nil
+			}
+			return seen, ctx.Err()
+		}
+	}
+}
+
+// Outcome is nil for a job that is done, which says nothing about what the
+// business system answered.
+func (p Progress) Outcome() error {
+	var failure *fault.Error
+	switch p.Job.Status {
+	case hub.JobDone:
+		return nil
+	case hub.JobRejected:
+		return fault.JobRejected.New("the Hub rejected the job")
+	case hub.JobError:
+		failure = fault.JobFailed.New("the job ended in error")
+	default:
+		failure = fault.JobUnfinished.New("the job was last seen %s", p.Job.Status).Because(p.Stale)
+	}
+	return failure.Dispatched(fault.Attempted)
+}
