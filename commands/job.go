@@ -156,6 +156,9 @@ func listJobs(s *step) (result, error) {
 		return result{}, err
 	}
 	entries, total, err := jobs.List(s.ctx, cmp.Or(s.flags.Int("limit"), defaultJobLimit))
+	if err != nil && total == 0 {
+		return result{}, err
+	}
 	list := jobList{entries, total}
 	return result{document: list, text: list.text}, err
 }

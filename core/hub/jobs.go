@@ -95,17 +95,17 @@ func (c *JobClient) Get(ctx context.Context, jobID string) (Job, error) {
 // HasOtherInput reports whether the job was surely made from other text. The
 // Hub shows only the start of it, and outside its contract, so false proves nothing.
 func (c *JobClient) HasOtherInput(ctx context.Context, jobID, input string) (bool, error) {
-	const previewUnits = 200
+	// The preview is cut at 200 units, which may split its last character.
+	const wholeUnits = 199
 	answer, err := c.read(ctx, jobID)
 	preview, _ := answer.InputPreview.(string)
 	switch {
 	case preview == "":
 		return false, err
-	case text.Units(preview) < previewUnits:
+	case text.Units(preview) < wholeUnits:
 		return text.Trim(preview) != text.Trim(input), nil
 	}
-	// The Hub's cut may have split the last character.
-	whole, _ := text.Cut(preview, previewUnits-1)
+	whole, _ := text.Cut(preview, wholeUnits)
 	return !strings.HasPrefix(text.Trim(input), text.Trim(whole)), nil
 }
 
