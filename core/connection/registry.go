@@ -42,6 +42,8 @@ type Connection struct {
 	Retiring bool `json:"retiring,omitzero"`
 	// CleanupRequired marks a replaced login that could not be retired yet.
 	CleanupRequired bool `json:"cleanup_required,omitzero"`
+	// ReplacedBy is the key of the login that set CleanupRequired.
+	ReplacedBy string `json:"replaced_by,omitempty"`
 	// Rejected is the code of the Hub's last refusal to refresh. It never
 	// stops a request, since an app that is switched off causes it too.
 	Rejected string `json:"rejected,omitempty"`
@@ -64,6 +66,33 @@ func random(n int) []byte {
 	b := make([]byte, n)
 	_, _ = rand.Read(b) // never fails
 	return b
+}
+
+// The states of a connection, as far as they are known offline. A Rejected
+// one has that code as its state.
+const (
+	StateLoggedIn        = "logged_in"
+	StateLoggedOut       = "logged_out"
+	StateExpired         = "expired"
+	StateRetiring        = "retiring"
+	StateCleanupRequired = "cleanup_required"
+)
+
+// State names what most needs saying about the connection.
+func (c Connection) State() string {
+	switch {
+	case c.CleanupRequired:
+		return StateCleanupRequired
+	case c.Retiring:
+		return StateRetiring
+	case !c.LoggedIn():
+		return StateLoggedOut
+	case c.Rejected != "":
+		return c.Rejected
+	case time.Now().After(c.ExpiresAt):
+		return StateExpired
+	}
+	return StateLoggedIn
 }
 
 // Registry is every connection. Callers share it and must not change it.

@@ -34,7 +34,7 @@ type Retirement struct {
 // stays, for the next login.
 func (m *Manager) Logout(ctx context.Context, name string, options RetireOptions, drain Drain) (Retirement, error) {
 	return m.retireNamed(ctx, name, options, drain, func(r *Registry, c Connection) {
-		r.edit(c.Key, func(c *Connection) { c.Retiring, c.CleanupRequired = false, false })
+		r.edit(c.Key, func(c *Connection) { c.Retiring, c.CleanupRequired, c.ReplacedBy = false, false, "" })
 	})
 }
 
@@ -60,8 +60,12 @@ func (m *Manager) lockSystem(ctx context.Context, b Binding) (unlock func(), err
 }
 
 func (m *Manager) retireNamed(ctx context.Context, name string, options RetireOptions, drain Drain, finish func(*Registry, Connection)) (Retirement, error) {
-	m.sweepStaged(ctx, "")
 	c, err := m.Resolve(name)
+	goneHub := ""
+	if options.Forget {
+		goneHub = c.HubURL
+	}
+	m.sweepStaged(ctx, "", goneHub)
 	if err != nil {
 		return Retirement{}, err
 	}
@@ -90,9 +94,7 @@ func (m *Manager) retire(ctx context.Context, key string, options RetireOptions,
 		}
 	}
 	if err != nil {
-		if c.Key != "" {
-			_ = m.edit(ctx, key, func(c *Connection) { c.Retiring = false }) // a rerun clears it otherwise
-		}
+		_ = m.edit(ctx, key, func(c *Connection) { c.Retiring = false }) // a rerun clears it otherwise
 		return done, err
 	}
 	if err := m.erase(context.WithoutCancel(ctx), c); err != nil {
@@ -154,45 +156,4 @@ func (m *Manager) erase(ctx context.Context, c Connection) error {
 	}
 	// The key is never used again, so its lock guards nothing now.
 	return m.Store.RemoveAll(loginDir(c.Key))
-}
-
-// sweepStaged revokes the logins that were killed before they were registered.
-// One whose name is locked is still running, unless ours is that name. What
-// fails stays staged for the next sweep.
-func (m *Manager) sweepStaged(ctx context.Context, ours string) {
-	registry, _ := m.Registry()
-	for _, c := range registry.Staged {
-		if c.Name == ours {
-			_ = m.discardStaged(ctx, c.Key)
-		} else if unlock, err := m.lock(ctx, nameLock(c.Name), 0); err == nil {
-			_ = m.discardStaged(ctx, c.Key)
-			unlock()
-		}
-	}
-}
-
-func nameLock(name string) string { return "logins/name-" + text.Hash(name)[:32] }
-
-// discardStaged needs the lock of the login's name.
-func (m *Manager) discardStaged(ctx context.Context, key string) error {
-	registry, err := m.Registry()
-	i := slices.IndexFunc(registry.Staged, func(c Connection) bool { return c.Key == key })
-	if i < 0 {
-		return err
-	}
-	// Tokens that were never saved leave nothing to revoke with.
-	if err := m.revoke(ctx, registry.Staged[i]); err != nil && !fault.Is(err, fault.LoginRequired) {
-		return err
-	}
-	return m.unstage(ctx, registry.Staged[i])
-}
-
-func (m *Manager) unstage(ctx context.Context, c Connection) error {
-	if err := m.credentials(c).Delete(ctx, c.Key); err != nil {
-		return credentialFault(err)
-	}
-	return m.update(ctx, func(r *Registry) error {
-		r.Staged = without(r.Staged, c.Key)
-		return nil
-	})
 }
