@@ -56,11 +56,11 @@ func (l *lab) fault(f sandbox.Fault) {
 }
 
 // submit expects the code, or success for nil.
-func (l *lab) submit(requestID, input string, code *fault.Code) (job.Receipt, *fault.Error) {
+func (l *lab) submit(requestID, input string, code *fault.Code) (job.Receipt, *fault.Document) {
 	l.Helper()
 	receipt, err := l.jobs().Submit(l.Context(), requestID, input)
 	l.wantCode(err, code)
-	return receipt, fault.From(err)
+	return receipt, fault.ForOperator(err)
 }
 
 func (l *lab) wantCode(err error, code *fault.Code) {
