@@ -14,7 +14,6 @@ var (
 	ScopeRequired         = define("scope_required", Blocked, "The conversation has no business scope.", "The host must run `bailinghub scope set KEY --lock` before a conversation's first turn.")
 	ScopeLost             = define("scope_lost", Blocked, "The conversation started, but its scope is gone.", newConversation)
 	ScopeFrozen           = define("scope_frozen", Conflict, "A started conversation keeps its members.", newConversation)
-	ScopeBlocked          = define("scope_blocked", Blocked, "The Hub rejected a member, so all are blocked.", "Stop. A person must run `bailinghub scope restore`, or start a new conversation.")
 	CrossHub              = define("cross_hub_unsupported", Invalid, "The selected connections are on different Hubs.", "Use one conversation per Hub.")
 	CrossSystem           = define("cross_system_unsupported", Refused, "This Hub cannot archive a conversation across systems.", "Use one conversation per system, or upgrade the Hub.")
 	ConversationClosed    = define("conversation_closed", Conflict, "The conversation was abandoned or pruned.", newConversation)
@@ -74,4 +73,12 @@ var (
 	TaskRecordInvalid = define("task_record_invalid", Blocked, "The Hub's record of the task is damaged.", askAdmin)
 	TaskUncertain     = define("task_dispatch_uncertain", Unknown, "The Hub may have begun to dispatch the call.", neverRepeat)
 	TaskUnsupported   = define("task_unsupported", Refused, "This Hub has no task control.", "The Hub must be upgraded for this.")
+)
+
+// Knowledge and artifacts.
+var (
+	KnowledgeDisabled    = define("knowledge_disabled", Refused, "The workspace has no knowledge configured.", "Go on without it. This does not mean that no such document exists.")
+	KnowledgeUnavailable = define("knowledge_unavailable", Unavailable, "Retrieval failed.", "Search again later. This does not mean that nothing was found.")
+	KnowledgeStale       = define("knowledge_reference_unavailable", Conflict, "The reference expired, or its document changed.", "Search again, and read from the first page.")
+	UploadPending        = define("upload_pending", Pending, "The upload is recorded, and the Hub has not confirmed it.", "Repeat the same command later.")
 )

@@ -99,3 +99,9 @@ func RefusedWith(err error, code string) bool {
 func malformed(what string) *fault.Error {
 	return fault.HubBadResponse.New("the Hub's answer is not a valid %s", what).Dispatched(fault.DispatchUnknown)
 }
+
+// IsPermanent reports a refusal of the request itself, which sending it again
+// cannot change.
+func IsPermanent(err error) bool {
+	return fault.ClassOf(err) == fault.Refused || fault.Is(err, fault.InputTooLarge)
+}

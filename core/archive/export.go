@@ -1,0 +1,45 @@
+package archive
+
+import (
+	"iter"
+	"time"
+
+	"bailinghub/core/conversation"
+	"bailinghub/core/fault"
+)
+
+// Entry is one event of an exported transcript.
+type Entry struct {
+	Sequence int       `json:"sequence"`
+	Turn     string    `json:"turn"`
+	Kind     string    `json:"kind"`
+	At       time.Time `json:"at"`
+	Content  string    `json:"content,omitempty"`
+	// Continues marks a further part of the message before it.
+	Continues bool   `json:"continues,omitzero"`
+	Ref       string `json:"authorization_ref,omitempty"`
+	RunID     string `json:"run_id,omitempty"`
+	Status    string `json:"status,omitempty"`
+	Delivered bool   `json:"delivered"`
+}
+
+// Export reads the local transcript, without holding it all in memory.
+func Export(c *conversation.Conversation) (iter.Seq2[Entry, error], error) {
+	state, err := c.Existing()
+	switch {
+	case err != nil:
+		return nil, err
+	case state.Scope.State == conversation.Lost:
+		return nil, state.Scope.RequireBusiness()
+	case state.Head.Pruned:
+		return nil, fault.ConversationClosed.New("this conversation's text was pruned").Next("Read it in the Hub's audit.")
+	}
+	return func(yield func(Entry, error) bool) {
+		for e, err := range state.Events(conversation.Cursor{}) {
+			continues, delivered := e.Content != "" && e.Digest == "", e.Sequence <= state.Head.Outbox.Cursor.Sequence
+			if !yield(Entry{e.Sequence, e.Turn, e.Kind, e.At, e.Text(), continues, e.Ref, e.RunID, e.Status, delivered}, err) {
+				return
+			}
+		}
+	}, nil
+}

@@ -1,0 +1,86 @@
+package archive
+
+import (
+	"errors"
+	"io"
+	"slices"
+	"strings"
+
+	"github.com/go-json-experiment/json/jsontext"
+	"github.com/tidwall/gjson"
+
+	"bailinghub/core/fault"
+	"bailinghub/core/hub"
+	"bailinghub/core/text"
+)
+
+// Message is one piece of visible text from the host's history.
+type Message struct {
+	Kind    string
+	Content string
+}
+
+// KindOf maps a chat role to the kind of event, "" for one that is not visible.
+func KindOf(role string) string {
+	return map[string]string{"user": hub.UserMessage, "assistant": hub.AssistantMessage}[role]
+}
+
+// HasUserMessage reports a history that proves its conversation has started.
+func HasUserMessage(history []Message) bool {
+	return slices.ContainsFunc(history, func(m Message) bool { return m.Kind == hub.UserMessage })
+}
+
+// ParseHistory reads chat messages, as a JSON array or JSON Lines, and keeps
+// what a person saw. Tool calls, tool results and reasoning are not visible.
+func ParseHistory(history string) ([]Message, error) {
+	decoder := jsontext.NewDecoder(strings.NewReader(history))
+	inArray := decoder.PeekKind() == '['
+	if inArray {
+		_, _ = decoder.ReadToken()
+	}
+	var messages []Message
+	for n := 1; ; n++ {
+		if inArray && decoder.PeekKind() == ']' {
+			if _, _ = decoder.ReadToken(); !text.Blank(history[decoder.InputOffset():]) {
+				return nil, fault.InvalidInput.New("the history has more text after its array")
+			}
+			return messages, nil
+		}
+		value, err := decoder.ReadValue()
+		if errors.Is(err, io.EOF) {
+			return messages, nil
+		}
+		if err != nil {
+			return nil, fault.InvalidInput.New("message %d of the history is not valid JSON", n).Detailed("%v", err)
+		}
+		message, ok := visible(gjson.ParseBytes(value))
+		if !ok {
+			return nil, fault.InvalidInput.New("message %d of the history is not an object with a known role and text content", n).
+				Next(`Give {"role": "user", "content": "…"} objects, as a JSON array or one to a line.`)
+		}
+		if message.Kind != "" && !text.Blank(message.Content) {
+			messages = append(messages, message)
+		}
+	}
+}
+
+func visible(item gjson.Result) (message Message, ok bool) {
+	role, content := item.Get("role").Str, item.Get("content")
+	message.Kind = KindOf(role)
+	switch {
+	case !item.IsObject():
+		return message, false
+	case message.Kind == "":
+		// An item of OpenAI's responses has a type, and no role unless it is a message.
+		return message, slices.Contains([]string{"system", "developer", "tool", "function"}, role) || role == "" && item.Get("type").Exists() && item.Get("type").Str != "message"
+	case content.IsArray():
+		for _, part := range content.Array() {
+			if slices.Contains([]string{"text", "input_text", "output_text"}, part.Get("type").Str) {
+				message.Content += part.Get("text").Str
+			}
+		}
+		return message, true
+	}
+	message.Content = content.Str
+	return message, content.Type == gjson.String || content.Type == gjson.Null && (role == "assistant" || content.Exists())
+}

@@ -1,0 +1,117 @@
+// Package archive takes a conversation's saved transcript to the Hub, compares
+// it with the host's own history, and exports it. It never starts, resumes or
+// completes anything.
+package archive
+
+import (
+	"context"
+	"fmt"
+
+	"bailinghub/core/conversation"
+	"bailinghub/core/fault"
+	"bailinghub/core/hub"
+	"bailinghub/core/scope"
+)
+
+// Due reports events that an upload should try. What the Hub refused for good
+// is tried again only on request, and a missing feature always.
+func Due(head *conversation.Head, retryRefused bool) bool {
+	refusal := head.Outbox.Refusal
+	return !head.Abandoned && head.Outbox.Pending() > 0 && (refusal == nil || refusal.Unsupported || retryRefused)
+}
+
+// Upload sends the events that state holds, in batches, saving the cursor
+// after each. The proof must have been admitted.
+func Upload(ctx context.Context, proof *scope.Proof, state *conversation.State) error {
+	u := uploader{proof, state, state.Head.Outbox.HubID}
+	err := u.upload(ctx)
+	if !hub.IsPermanent(err) {
+		return proof.Observe(ctx, "", err)
+	}
+	refusal := conversation.Refusal{Unsupported: fault.Is(err, fault.HubUnsupported), Cause: fault.From(err).Message}
+	return proof.Record(ctx, func(tx *conversation.Tx) error {
+		tx.RefuseEvents(refusal)
+		return nil
+	})
+}
+
+type uploader struct {
+	*scope.Proof
+	state *conversation.State
+	hubID string
+}
+
+func (u *uploader) upload(ctx context.Context) error {
+	if u.hubID == "" {
+		if err := u.enroll(ctx); err != nil {
+			return err
+		}
+	}
+	var batch []hub.Event
+	var end conversation.Cursor
+	size := 0
+	for event, err := range u.state.Events(u.state.Head.Outbox.Cursor) {
+		if err != nil {
+			return err
+		}
+		if len(batch) == hub.MaxBatchEvents || size+len(event.Content) > hub.MaxBatchBytes {
+			if err := u.send(ctx, batch, end); err != nil {
+				return err
+			}
+			// Another command may have stored a block meanwhile.
+			if err := u.Admit(ctx, func(*conversation.Tx) error { return nil }); err != nil {
+				return err
+			}
+			batch, size = nil, 0
+		}
+		batch, size, end = append(batch, u.onWire(event)), size+len(event.Content), event.Resume
+	}
+	if len(batch) == 0 {
+		return nil
+	}
+	return u.send(ctx, batch, end)
+}
+
+// enroll creates the archive and has every other member confirm it. Both are
+// idempotent, and needed only until the first batch is acknowledged.
+func (u *uploader) enroll(ctx context.Context) error {
+	members := u.state.Scope.Members
+	request := hub.ArchiveRequest{ClientID: u.state.Head.Outbox.ClientID, ConversationID: u.HubID(), CrossSystem: u.state.Scope.CrossSystem()}
+	for _, m := range members {
+		request.Members = append(request.Members, hub.ArchiveMember{SessionID: m.SessionID, App: m.App, Route: m.Workspace, Label: m.Label})
+	}
+	created, err := u.Client(members[0]).CreateArchive(ctx, request)
+	if u.hubID = created.ID; err != nil || created.State == "ready" || len(members) == 1 {
+		return err
+	}
+	failures := make([]error, len(members)-1)
+	scope.Together(scope.ForEach(members[1:], func(i int, member conversation.Member) {
+		failures[i] = u.Client(member).ConfirmArchive(ctx, created.ID)
+	})...)
+	return fault.Worst(failures...)
+}
+
+func (u *uploader) onWire(event conversation.Event) hub.Event {
+	sent := hub.Event{
+		ID: fmt.Sprintf("%s.%d", u.state.Head.Outbox.ClientID, event.Sequence), Sequence: event.Sequence,
+		TurnID: u.HubTurnID(event.Turn), Kind: event.Kind, Content: event.Content, RunID: event.RunID, Status: event.Status,
+	}
+	if member, err := u.state.Scope.Member(event.Ref); err == nil && event.Kind == hub.RunLink {
+		sent.SessionID = member.SessionID
+	}
+	return sent
+}
+
+func (u *uploader) send(ctx context.Context, batch []hub.Event, end conversation.Cursor) error {
+	last, err := u.Client(u.state.Scope.Members[0]).AppendEvents(ctx, u.hubID, batch)
+	if err != nil {
+		return err
+	}
+	return u.Record(ctx, func(tx *conversation.Tx) error {
+		if last > tx.Head.Outbox.Events || last < u.state.Head.Outbox.Cursor.Sequence {
+			return fault.HubBadResponse.New("the Hub acknowledged %d events, and this conversation has %d", last, tx.Head.Outbox.Events)
+		}
+		tx.Acknowledge(u.hubID, end)
+		return nil
+	})
+}

@@ -1,0 +1,89 @@
+package catalog
+
+import (
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+)
+
+// Format is a model provider's way of declaring tools.
+type Format string
+
+// The formats. Native adds the Hub's governance fields.
+const (
+	Native          Format = "native"
+	OpenAI          Format = "openai"
+	OpenAIResponses Format = "openai-responses"
+	Anthropic       Format = "anthropic"
+)
+
+// Definition is a tool as it is offered to a model.
+type Definition struct {
+	Name        string         `json:"name"`
+	Description string         `json:"description"`
+	InputSchema jsontext.Value `json:"input_schema"`
+	// Governance is nil for a meta-tool.
+	*Governance
+}
+
+// Governance is how the Hub governs a business tool, and who offers it.
+type Governance struct {
+	Tool             string   `json:"tool"`
+	Refs             []string `json:"authorization_refs"`
+	Scope            string   `json:"scope"`
+	Risk             string   `json:"risk"`
+	ApprovalRequired bool     `json:"approval_required"`
+	ReadOnly         bool     `json:"readonly"`
+	Idempotent       bool     `json:"idempotent"`
+}
+
+// Define offers an entry. With several members the schema is wrapped, so that
+// every call names its authorization.
+func (e Entry) Define(wrapped bool) Definition {
+	t := e.Tool
+	definition := Definition{e.Name, t.Description, t.InputSchema, &Governance{t.Name, e.Refs, t.Scope, t.Risk, t.ApprovalRequired, t.ReadOnly, t.Idempotent}}
+	if wrapped {
+		definition.InputSchema = closedObject(object{"authorization_ref": refSchema(e.Refs), "arguments": t.InputSchema}, "authorization_ref", "arguments")
+	}
+	return definition
+}
+
+type object = map[string]any
+
+func refSchema(refs []string) object {
+	return object{"type": "string", "enum": refs, "description": "The authorization to act as, from the directory."}
+}
+
+func closedObject(properties object, required ...string) jsontext.Value {
+	return encode(object{"type": "object", "properties": properties, "required": required, "additionalProperties": false})
+}
+
+// encode cannot fail on the maps, strings and checked JSON that it is given.
+func encode(value any) jsontext.Value {
+	encoded, _ := json.Marshal(value, json.Deterministic(true))
+	return encoded
+}
+
+// Render writes definitions as a provider's `tools` parameter.
+func Render(definitions []Definition, format Format) []any {
+	rendered := make([]any, len(definitions))
+	for i, d := range definitions {
+		if format == Native {
+			rendered[i] = d
+			continue
+		}
+		schema, rules := portable(d.InputSchema, format)
+		if rules != "" {
+			d.Description += "\n\nThe arguments must also satisfy this JSON Schema: " + rules
+		}
+		switch format {
+		case OpenAI:
+			rendered[i] = object{"type": "function", "function": object{"name": d.Name, "description": d.Description, "parameters": schema}}
+		case OpenAIResponses:
+			// This API is strict by default, which would make every optional argument required.
+			rendered[i] = object{"type": "function", "name": d.Name, "description": d.Description, "parameters": schema, "strict": false}
+		default:
+			rendered[i] = object{"name": d.Name, "description": d.Description, "input_schema": schema}
+		}
+	}
+	return rendered
+}

@@ -1,0 +1,156 @@
+// Package conversation holds one conversation's records and their legal
+// transitions. It never uses the network.
+//
+// The head is the commit point. A step writes its parts first and the head
+// last, and parts that the head does not count are ignored, so after a kill
+// every command sees the step whole or not at all.
+package conversation
+
+import (
+	"context"
+	"slices"
+
+	"bailinghub/core/fault"
+	"bailinghub/core/text"
+	"bailinghub/stores"
+)
+
+// Conversation is a handle on the records kept under one of the host's ids.
+type Conversation struct {
+	ID    string
+	store stores.Backend
+	hash  string
+}
+
+// Open checks the id and touches nothing.
+func Open(store stores.Backend, id string) (*Conversation, error) {
+	if err := text.CheckID("conversation id", id); err != nil {
+		return nil, err
+	}
+	return &Conversation{id, store, text.Hash(id)}, nil
+}
+
+const conversationsDir = "conversations"
+
+func (c *Conversation) dir() string            { return conversationsDir + "/" + c.hash }
+func (c *Conversation) key(name string) string { return c.dir() + "/" + name }
+
+// Every id that the Hub sees is derived, so a repeat finds its own earlier work.
+
+// HubID is the conversation's id on the Hub.
+func (c *Conversation) HubID() string { return "bh.conversation." + c.hash[:32] }
+
+func (c *Conversation) turnKey(turn string) string { return text.Hash("turn", c.ID, turn)[:32] }
+
+// HubTurnID is a turn's id on the Hub.
+func (c *Conversation) HubTurnID(turn string) string { return "bh.turn." + c.turnKey(turn) }
+
+// HubMessageID is the id of a run's input, or of its completion.
+func (c *Conversation) HubMessageID(role, turn string) string {
+	return "bh." + role + "." + c.turnKey(turn)
+}
+
+// InvocationID is a call's id on the Hub.
+func (c *Conversation) InvocationID(turn, callID string) string {
+	return text.Hash("invocation", c.ID, turn, callID)
+}
+
+// Ref is how a model names a member. It means nothing in another conversation.
+func (c *Conversation) Ref(connectionKey string) string {
+	return "auth_" + text.Hash(c.ID, connectionKey)[:24]
+}
+
+// State is the conversation as of one commit.
+type State struct {
+	*Conversation
+	Scope Scope
+	Head  Head
+
+	scopeRevision, headRevision int64
+}
+
+// Read takes no lock.
+func (c *Conversation) Read() (*State, error) {
+	s := &State{Conversation: c}
+	if err := s.loadScope(); err != nil || !s.Scope.Business() {
+		return s, err
+	}
+	var err error
+	if s.Head, s.headRevision, err = headKind.Load(c.store, c.key("head")); err == nil && s.headRevision == 0 {
+		err = stores.Corrupt(c.key("head"), "missing from a started conversation")
+	}
+	return s, err
+}
+
+func (s *State) loadScope() (err error) {
+	if s.Scope, s.scopeRevision, err = scopeKind.Load(s.store, s.key("scope")); err != nil || s.scopeRevision > 0 {
+		return err
+	}
+	others, err := s.store.List(s.dir())
+	switch {
+	case err != nil:
+		return err
+	case slices.Contains(others, "scope"):
+		// It was written between the two reads.
+		if s.Scope, s.scopeRevision, err = scopeKind.Load(s.store, s.key("scope")); err != nil || s.scopeRevision > 0 {
+			return err
+		}
+		return stores.Corrupt(s.key("scope"), "listed but unreadable")
+	case len(others) > 0:
+		s.Scope = Scope{State: Lost, Locked: true}
+	default:
+		s.Scope = Scope{State: Unselected}
+	}
+	return nil
+}
+
+// Existing is Read for commands that make no sense on an unknown id.
+func (c *Conversation) Existing() (*State, error) {
+	s, err := c.Read()
+	if err == nil && s.Scope.State == Unselected {
+		err = fault.ConversationNotFound.New("there is no conversation with this id")
+	}
+	return s, err
+}
+
+// LockCall keeps other processes from sending or settling one call. It is held
+// across the network, and so must be taken before any other lock.
+func (c *Conversation) LockCall(ctx context.Context, invocationID string) (unlock func(), err error) {
+	return c.store.Lock(ctx, c.key("call-"+invocationID))
+}
+
+// LockOwner marks a live process as the one that opens and ends this
+// conversation's turns, where no host does.
+func (c *Conversation) LockOwner(ctx context.Context) (unlock func(), err error) {
+	return c.store.Lock(ctx, c.key("owner"))
+}
+
+// Verify reads every record that the head counts on.
+func (s *State) Verify() error {
+	if s.Scope.State == Lost && s.scopeRevision == 0 {
+		return stores.Corrupt(s.key("scope"), "missing")
+	}
+	for _, err := range s.Events(Cursor{}) {
+		if err != nil {
+			return err
+		}
+	}
+	for _, owed := range s.Head.Owed {
+		if _, err := s.Completions(owed.Turn); err != nil && !s.Head.Pruned {
+			return err
+		}
+	}
+	names, err := s.entryNames()
+	for _, name := range names {
+		if err == nil {
+			_, err = s.entry(name)
+		}
+	}
+	if err == nil {
+		_, err = s.OpenCalls()
+	}
+	if err == nil {
+		_, _, err = windowKind.Load(s.store, s.key("tools"))
+	}
+	return err
+}

@@ -1,0 +1,139 @@
+package conversation
+
+import (
+	"time"
+
+	"bailinghub/core/fault"
+	"bailinghub/core/hub"
+	"bailinghub/core/text"
+	"bailinghub/stores"
+)
+
+var headKind = stores.Kind[Head]{Schema: "bailinghub.head", Version: 1, Limit: 8 << 20}
+
+// Head is what is open in a conversation now. It holds no text, and nothing in
+// it grows with finished work.
+type Head struct {
+	// DigestKey keys the digests of arguments and text, so that they cannot be
+	// looked up in a table or matched across conversations.
+	DigestKey string     `json:"digest_key"`
+	Turn      *Turn      `json:"turn,omitzero"`
+	Turns     int        `json:"turns"`
+	OpenCalls []OpenCall `json:"open_calls,omitempty"`
+	Owed      []Owed     `json:"owed,omitempty"`
+	Outbox    Outbox     `json:"outbox"`
+	Block     *Block     `json:"block,omitzero"`
+	// Rejections counts every block ever stored.
+	Rejections int   `json:"rejections,omitzero"`
+	Task       *Task `json:"task,omitzero"`
+	// RanUnbound is set once a run has started without a task.
+	RanUnbound bool      `json:"ran_unbound,omitzero"`
+	Abandoned  bool      `json:"abandoned,omitzero"`
+	Pruned     bool      `json:"pruned,omitzero"`
+	UpdatedAt  time.Time `json:"updated_at"`
+	// Recent is the newest journal entries, not yet in files of their own.
+	Recent map[string]entry `json:"recent,omitempty"`
+}
+
+// Block stops all business of a conversation, for every member.
+type Block struct {
+	Code string `json:"code"`
+	Ref  string `json:"ref,omitempty"`
+}
+
+// Permanent reports a block that no answer from the Hub can lift.
+func (b *Block) Permanent() bool { return b != nil && b.Code == fault.BindingChanged.Name }
+
+// Err explains the block, and is nil for none.
+func (b *Block) Err() error {
+	if b == nil {
+		return nil
+	}
+	if b.Permanent() {
+		return fault.BindingChanged.New("%s was logged out, removed or replaced, so this conversation is blocked for good", b.who())
+	}
+	code := fault.Named(b.Code)
+	if code == nil {
+		code = fault.Unauthorized
+	}
+	return code.New("the Hub rejected %s, so this whole conversation is blocked", b.who()).
+		Next("Stop. If access was only switched off for a while, a person can run `bailinghub scope restore`; otherwise they must log in again and start a new conversation.")
+}
+
+func (b *Block) who() string {
+	if b.Ref == "" {
+		return "an authorization"
+	}
+	return "the authorization " + b.Ref
+}
+
+// Task is the write-once task binding. Binding is nil until it is verified.
+type Task struct {
+	ID      string           `json:"id"`
+	Binding *hub.TaskBinding `json:"binding,omitzero"`
+	Policy  hub.TaskPolicy   `json:"policy"`
+}
+
+// Closed reports a conversation that takes no further turns.
+func (h *Head) Closed() bool { return h.Abandoned || h.Pruned }
+
+// Undelivered reports saved work that the Hub has not acknowledged, and that
+// nobody has written off.
+func (h *Head) Undelivered() bool { return !h.Abandoned && (h.Outbox.Pending() > 0 || len(h.Owed) > 0) }
+
+// Busy reports anything that revoking a member or pruning would strand.
+func (h *Head) Busy() bool { return h.Turn != nil || len(h.OpenCalls) > 0 || h.Undelivered() }
+
+func (h *Head) needsAttention() bool { return h.Busy() || h.Block != nil && !h.Closed() }
+
+// Digest is a keyed digest of private content.
+func (h *Head) Digest(parts ...string) string { return text.KeyedHash(h.DigestKey, parts...)[:32] }
+
+// Reject stores a block. A permanent one is never replaced.
+func (tx *Tx) Reject(block Block) {
+	if !tx.Head.Block.Permanent() {
+		tx.Head.Block = &block
+		tx.Head.Rejections++
+		tx.changed = true
+	}
+}
+
+// Unblock lifts the block that a proof began from, and never a newer one.
+func (tx *Tx) Unblock(proven *State) {
+	if tx.Head.Block != nil && !tx.Head.Block.Permanent() && tx.Head.Rejections == proven.Head.Rejections {
+		tx.Head.Block, tx.changed = nil, true
+	}
+}
+
+// BindTask records a task: first unverified, which blocks, and then verified.
+func (tx *Tx) BindTask(task Task) error {
+	switch bound := tx.Head.Task; {
+	case bound != nil && bound.Binding != nil:
+		if bound.ID != task.ID {
+			return fault.TaskBinding.New("this conversation is bound to another task")
+		}
+		return nil
+	case tx.Head.RanUnbound:
+		return fault.TaskBinding.New("this conversation has already run without a task")
+	}
+	tx.Head.Task, tx.changed = &task, true
+	return nil
+}
+
+// Abandon writes off whatever is undelivered. The text and open calls stay.
+func (tx *Tx) Abandon() {
+	if !tx.Head.Abandoned {
+		tx.Head.Abandoned, tx.changed = true, true
+	}
+}
+
+// Prune drops the text. The scope, head and journal stay, so the id cannot
+// start afresh and old calls still replay.
+func (tx *Tx) Prune() {
+	outbox := &tx.Head.Outbox
+	if !tx.Head.Pruned {
+		tx.Head.Pruned, outbox.Tail, tx.changed = true, nil, true
+	}
+	tx.after = append(tx.after, func() error { return tx.store.RemoveAll(tx.key("outbox")) })
+	tx.removeAfter("tools")
+}

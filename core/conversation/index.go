@@ -1,0 +1,101 @@
+package conversation
+
+import (
+	"context"
+	"errors"
+
+	"bailinghub/stores"
+)
+
+// The pending index lets operators' commands cost what is open, not what
+// exists. A mark is written before the work and cleared after it, both under
+// the conversation's lock, so it can be stale but never missing.
+
+const pendingDir = "pending"
+
+var markKind = stores.Kind[mark]{Schema: "bailinghub.pending", Version: 1, Limit: 16 << 10}
+
+// mark repeats the id, so that a damaged conversation can still be named.
+type mark struct {
+	ConversationID string `json:"conversation_id"`
+}
+
+func (c *Conversation) markKey() string { return pendingDir + "/" + c.hash }
+
+// MarkPending enters the conversation in the index now, ahead of the commit.
+func (tx *Tx) MarkPending() error {
+	if tx.marked {
+		return nil
+	}
+	err := markKind.Put(tx.store, tx.markKey(), mark{tx.ID})
+	tx.marked = err == nil
+	return err
+}
+
+// Reindex makes the index agree with the conversation, and reports whether its
+// mark was missing or damaged.
+func (tx *Tx) Reindex() (repaired bool, err error) {
+	_, revision, err := markKind.Load(tx.store, tx.markKey())
+	if errors.Is(err, stores.ErrCorrupt) {
+		err = tx.Unlist()
+	}
+	if tx.marked = revision > 0 && tx.Scope.State != Lost; err != nil || tx.marked || !tx.Head.needsAttention() {
+		return false, err
+	}
+	return true, tx.MarkPending()
+}
+
+// ClearStaleMark drops a mark that a killed step left behind.
+func (c *Conversation) ClearStaleMark(ctx context.Context) {
+	if state, err := c.Read(); err == nil && state.Scope.State != Lost && !state.Head.needsAttention() {
+		_ = c.Update(ctx, func(tx *Tx) error {
+			tx.marked = true
+			return nil
+		})
+	}
+}
+
+// Unlist takes a conversation out of the index without reading it.
+func (c *Conversation) Unlist() error { return c.store.Remove(c.markKey()) }
+
+// Listed is a conversation found on disk, known so far only by its folder.
+type Listed struct {
+	store stores.Backend
+	hash  string
+}
+
+// Folder is where the conversation is, below the home.
+func (l Listed) Folder() string { return conversationsDir + "/" + l.hash }
+
+// Pending lists the conversations that may have open or undelivered work.
+func Pending(store stores.Backend) ([]Listed, error) { return list(store, pendingDir) }
+
+// All lists every conversation.
+func All(store stores.Backend) ([]Listed, error) { return list(store, conversationsDir) }
+
+func list(store stores.Backend, dir string) (found []Listed, err error) {
+	names, err := store.List(dir)
+	for _, name := range names {
+		found = append(found, Listed{store, name})
+	}
+	return found, err
+}
+
+// Open learns the host's id from the mark or the scope, whichever is readable.
+// It returns nil for a folder that holds nothing but locks.
+func (l Listed) Open() (*Conversation, error) {
+	c := &Conversation{store: l.store, hash: l.hash}
+	if marked, _, _ := markKind.Load(l.store, c.markKey()); marked.ConversationID != "" {
+		return Open(l.store, marked.ConversationID)
+	}
+	state := State{Conversation: c}
+	switch err := state.loadScope(); {
+	case err != nil:
+		return nil, err
+	case state.Scope.State == Unselected:
+		return nil, nil
+	case state.Scope.ConversationID == "":
+		return nil, stores.Corrupt(c.key("scope"), "missing")
+	}
+	return Open(l.store, state.Scope.ConversationID)
+}

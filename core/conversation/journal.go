@@ -1,0 +1,85 @@
+package conversation
+
+import (
+	"maps"
+	"slices"
+
+	"bailinghub/core/hub"
+	"bailinghub/stores"
+)
+
+// The journal holds what must be found by name for ever: calls, ended turns,
+// uploads, and notes of what was already said or done. A new entry is committed inside
+// the head, which makes a step one durable write. Later steps move entries to
+// files of their own, in batches.
+
+var entryKind = stores.Kind[entry]{Schema: "bailinghub.journal", Version: 1, Limit: 1 << 20}
+
+// maxRecentWeight keeps the head within a few kilobytes.
+const maxRecentWeight = 12
+
+type entry struct {
+	Call   *Call                 `json:"call,omitzero"`
+	Turn   *Turn                 `json:"turn,omitzero"`
+	Upload *hub.ArtifactMetadata `json:"upload,omitzero"`
+	Note   string                `json:"note,omitempty"`
+}
+
+func (e entry) weight() int {
+	if e.Turn != nil {
+		return 1 + len(e.Turn.Runs)/4
+	}
+	return 1
+}
+
+// entry returns the zero value if there is none by that name.
+func (s *State) entry(name string) (entry, error) {
+	if recent, ok := s.Head.Recent[name]; ok {
+		return recent, nil
+	}
+	stored, _, err := entryKind.Load(s.store, s.key("journal/"+name))
+	return stored, err
+}
+
+func (s *State) entryNames() ([]string, error) {
+	names, err := s.store.List(s.key("journal"))
+	names = slices.AppendSeq(names, maps.Keys(s.Head.Recent))
+	slices.Sort(names)
+	return slices.Compact(names), err
+}
+
+func (tx *Tx) journal(name string, value entry) {
+	if tx.Head.Recent == nil {
+		tx.Head.Recent = map[string]entry{}
+	}
+	tx.Head.Recent[name], tx.journaled[name], tx.changed = value, true, true
+}
+
+// spillJournal moves only what an earlier step committed: a file must never
+// show a step that the head then fails to record.
+func (tx *Tx) spillJournal() {
+	weight := 0
+	for _, recent := range tx.Head.Recent {
+		weight += recent.weight()
+	}
+	if weight <= maxRecentWeight {
+		return
+	}
+	for name, recent := range tx.Head.Recent {
+		if !tx.journaled[name] {
+			writePart(tx, entryKind, "journal/"+name, recent)
+			delete(tx.Head.Recent, name)
+		}
+	}
+}
+
+// Upload finds what was recorded of an artifact, or returns nil.
+func (s *State) Upload(id string) (*hub.ArtifactMetadata, error) {
+	found, err := s.entry("upload-" + id)
+	return found.Upload, err
+}
+
+// RecordUpload must precede the upload's first byte.
+func (tx *Tx) RecordUpload(id string, metadata hub.ArtifactMetadata) {
+	tx.journal("upload-"+id, entry{Upload: &metadata})
+}

@@ -1,0 +1,202 @@
+package conversation
+
+import (
+	"fmt"
+	"iter"
+	"strings"
+	"time"
+	"unicode/utf8"
+
+	"bailinghub/core/hub"
+	"bailinghub/core/text"
+	"bailinghub/stores"
+)
+
+var segmentKind = stores.Kind[[]Event]{Schema: "bailinghub.events", Version: 1, Limit: 4 << 20}
+
+// Outbox is the state of the visible transcript. Events with text are in
+// numbered segments, which never change once the head counts them.
+type Outbox struct {
+	ClientID string `json:"client_archive_id"`
+	// HubID is set once the archive is created and every member has confirmed.
+	HubID    string `json:"hub_id,omitempty"`
+	Segments int    `json:"segments"`
+	Events   int    `json:"events"`
+	Bytes    int    `json:"bytes"`
+	// Tail is the events after the last segment. None has text, and they join
+	// the next segment.
+	Tail   []Event `json:"tail,omitempty"`
+	Cursor Cursor  `json:"cursor"`
+	// Refusal is why the Hub will not take the next events.
+	Refusal *Refusal `json:"refusal,omitzero"`
+	// LateTexts counts messages that came after their turn had ended, and
+	// Missing those that the host's history had at the last comparison.
+	LateTexts int `json:"late_texts,omitzero"`
+	Missing   int `json:"missing,omitzero"`
+}
+
+// Cursor is how far the Hub has acknowledged.
+type Cursor struct {
+	Sequence int `json:"sequence"`
+	// Segment counts the segments that lie wholly at or before Sequence.
+	Segment int `json:"segment"`
+}
+
+// Refusal is a permanent answer from the Hub.
+type Refusal struct {
+	Unsupported bool   `json:"unsupported,omitzero"`
+	Cause       string `json:"cause"`
+}
+
+// Pending counts the events that the Hub has not acknowledged.
+func (o Outbox) Pending() int { return o.Events - o.Cursor.Sequence }
+
+// Event is one entry of the transcript.
+type Event struct {
+	Sequence int       `json:"sequence"`
+	Turn     string    `json:"turn"`
+	Kind     string    `json:"kind"`
+	At       time.Time `json:"at"`
+	Content  string    `json:"content,omitempty"`
+	// Digest is on the first part of a message, and covers all of it as given.
+	Digest string `json:"digest,omitempty"`
+	// Padded means that Content ends in a mark of ours, without which the Hub
+	// would refuse this part as blank.
+	Padded bool   `json:"padded,omitzero"`
+	Ref    string `json:"ref,omitempty"`
+	RunID  string `json:"run_id,omitempty"`
+	Status string `json:"status,omitempty"`
+
+	// Resume is the cursor to save once this event is acknowledged.
+	Resume Cursor `json:"-"`
+}
+
+const padding = "␠"
+
+// Text is the content without padding.
+func (e Event) Text() string {
+	if e.Padded {
+		return strings.TrimSuffix(e.Content, padding)
+	}
+	return e.Content
+}
+
+// MessageDigest identifies a message across the ways in which files and
+// histories store it: line endings and surrounding space do not count.
+func (h *Head) MessageDigest(kind, content string) string {
+	return h.Digest(kind, strings.ReplaceAll(text.Trim(content), "\r\n", "\n"))
+}
+
+func (tx *Tx) appendEvent(event Event) {
+	outbox := &tx.Head.Outbox
+	outbox.Events++
+	outbox.Bytes += len(event.Content)
+	event.Sequence, event.At = outbox.Events, now()
+	outbox.Tail, tx.changed = append(outbox.Tail, event), true
+	if event.Content != "" {
+		outbox.Segments++
+		writePart(tx, segmentKind, segmentName(outbox.Segments), outbox.Tail)
+		outbox.Tail = nil
+	}
+}
+
+// appendMessage makes text acceptable to the Hub before it takes a sequence
+// number, since one refused event would stall the archive for good.
+func (tx *Tx) appendMessage(turn, kind, content string) {
+	if text.Blank(content) {
+		return
+	}
+	digest := tx.Head.MessageDigest(kind, content)
+	for rest := text.Pictured(content); rest != ""; digest = "" {
+		event := Event{Turn: turn, Kind: kind, Digest: digest}
+		event.Content, event.Padded, rest = nextPart(rest)
+		tx.appendEvent(event)
+	}
+}
+
+func nextPart(message string) (part string, padded bool, rest string) {
+	part, rest = text.Cut(message, hub.MaxMessageUnits)
+	if text.Blank(part) {
+		part, rest = text.Cut(message, hub.MaxMessageUnits-1)
+		return part + padding, true, rest
+	}
+	if next, _ := text.Cut(rest, hub.MaxMessageUnits); next != "" && text.Blank(next) {
+		// Leave the next part one visible character, if this one can spare it.
+		visible := strings.TrimRightFunc(part, func(r rune) bool { return text.Blank(string(r)) })
+		_, size := utf8.DecodeLastRuneInString(visible)
+		if at := len(visible) - size; !text.Blank(message[:at]) {
+			return message[:at], false, message[at:]
+		}
+	}
+	return part, false, rest
+}
+
+func segmentName(n int) string { return fmt.Sprintf("outbox/%08d", n) }
+
+// Events reads the transcript after a cursor, one segment at a time.
+func (s *State) Events(after Cursor) iter.Seq2[Event, error] {
+	return func(yield func(Event, error) bool) {
+		outbox, next := s.Head.Outbox, after.Sequence+1
+		for n := after.Segment + 1; n <= outbox.Segments+1 && !s.Head.Pruned; n++ {
+			events, err := outbox.Tail, error(nil)
+			if n <= outbox.Segments {
+				events, err = readPart(s, segmentKind, segmentName(n))
+			}
+			if err == nil && len(events) > 0 && events[0].Sequence > next {
+				err = stores.Corrupt(s.key(segmentName(n)), "event %d is missing", next)
+			}
+			if err != nil {
+				yield(Event{}, err)
+				return
+			}
+			for i, event := range events {
+				if event.Sequence < next {
+					continue
+				}
+				event.Resume, next = Cursor{event.Sequence, n - 1}, next+1
+				if i == len(events)-1 && n <= outbox.Segments {
+					event.Resume.Segment = n
+				}
+				if !yield(event, nil) {
+					return
+				}
+			}
+		}
+	}
+}
+
+// Acknowledge records that the Hub holds the archive hubID up to the cursor.
+func (tx *Tx) Acknowledge(hubID string, cursor Cursor) {
+	outbox := &tx.Head.Outbox
+	if cursor.Sequence > outbox.Cursor.Sequence {
+		outbox.Cursor, outbox.Refusal, tx.changed = cursor, nil, true
+	}
+	if outbox.HubID == "" {
+		outbox.HubID, tx.changed = hubID, true
+	}
+}
+
+// RefuseEvents records a permanent refusal of the events after the cursor.
+func (tx *Tx) RefuseEvents(refusal Refusal) {
+	if outbox := &tx.Head.Outbox; outbox.Pending() > 0 && (outbox.Refusal == nil || *outbox.Refusal != refusal) {
+		outbox.Refusal, tx.changed = &refusal, true
+	}
+}
+
+// RecordMissing keeps the result of comparing the host's history.
+func (tx *Tx) RecordMissing(messages int) {
+	if tx.Head.Outbox.Missing != messages {
+		tx.Head.Outbox.Missing, tx.changed = messages, true
+	}
+}
+
+// RecordLateText counts, once, a message that can no longer be archived.
+func (tx *Tx) RecordLateText(turn, kind, content string) error {
+	name := "late-" + tx.Head.Digest(turn, kind, content)
+	known, err := tx.entry(name)
+	if err == nil && known.Note == "" {
+		tx.Head.Outbox.LateTexts++
+		tx.journal(name, entry{Note: kind})
+	}
+	return err
+}

@@ -1,0 +1,271 @@
+package conversation
+
+import (
+	"maps"
+	"slices"
+	"strings"
+
+	"bailinghub/core/fault"
+	"bailinghub/core/hub"
+	"bailinghub/core/text"
+	"bailinghub/stores"
+)
+
+// The statuses that end a turn.
+const (
+	Completed = "completed"
+	Failed    = "failed"
+	Cancelled = "cancelled"
+)
+
+// Turn is one user message and everything that it led to.
+type Turn struct {
+	ID string `json:"id"`
+	// Status is empty while the turn is open.
+	Status        string `json:"status,omitempty"`
+	MessageDigest string `json:"message_digest"`
+	// EndDigest covers what the host completed it with, and is empty if it was
+	// ended for the host. Answered says whether that included text.
+	EndDigest string `json:"end_digest,omitempty"`
+	Answered  bool   `json:"answered,omitzero"`
+	// OnDemand is the host's choice of knowledge delivery, and Knowledge says
+	// that a run has it.
+	OnDemand  bool           `json:"on_demand,omitzero"`
+	Knowledge bool           `json:"knowledge,omitzero"`
+	Runs      map[string]Run `json:"runs,omitempty"`
+	// Used lists the tools called since the window was stored, latest first.
+	Used []string `json:"used,omitempty"`
+	// FirstEvent is the sequence of its turn_start.
+	FirstEvent int `json:"first_event"`
+}
+
+// Run is one member's part in a turn. ID is empty until the Hub has answered.
+type Run struct {
+	ID string `json:"id,omitempty"`
+	// QueryDigest is set across systems, where a search query starts the run.
+	QueryDigest string `json:"query_digest,omitempty"`
+	// LastCall begins the chain of this run's calls, newest first.
+	LastCall string `json:"last_call,omitempty"`
+	Calls    int    `json:"calls,omitzero"`
+}
+
+// Open reports a turn that exists and has not ended.
+func (t *Turn) Open() bool { return t != nil && t.Status == "" }
+
+// Started reports a turn with at least one run that the Hub has answered for.
+func (t *Turn) Started() bool {
+	return slices.ContainsFunc(slices.Collect(maps.Values(t.Runs)), func(run Run) bool { return run.ID != "" })
+}
+
+// Turn finds a turn, open or ended. It is nil if it never started.
+func (s *State) Turn(id string) (*Turn, error) {
+	if open := s.Head.Turn; open != nil && open.ID == id {
+		return open, nil
+	}
+	ended, err := s.entry("turn-" + s.turnKey(id))
+	return ended.Turn, err
+}
+
+// StartedTurn is Turn for a turn that must exist.
+func (s *State) StartedTurn(id string) (*Turn, error) {
+	if err := s.Scope.RequireBusiness(); err != nil {
+		return nil, err
+	}
+	turn, err := s.Turn(id)
+	if err == nil && turn == nil {
+		err = fault.TurnNotFound.New("this turn was never started")
+	}
+	return turn, err
+}
+
+// OpenTurn is Turn for a turn that must be open.
+func (s *State) OpenTurn(id string) (*Turn, error) {
+	turn, err := s.StartedTurn(id)
+	if err == nil && !turn.Open() {
+		err = fault.TurnClosed.New("this turn has ended as %s", turn.Status)
+	}
+	return turn, err
+}
+
+func (tx *Tx) putTurn(turn *Turn) {
+	if tx.changed = true; !turn.Open() {
+		tx.journal("turn-"+tx.turnKey(turn.ID), entry{Turn: turn})
+	}
+}
+
+// The quota keeps room for a turn's own events and a long answer.
+const (
+	reservedEvents = 128
+	reservedBytes  = 1 << 20
+)
+
+// RequireRoom says why the conversation can take no new turn, if it cannot.
+func (s *State) RequireRoom(message string) error {
+	switch outbox := s.Head.Outbox; {
+	case s.Head.Closed():
+		return fault.ConversationClosed.New("this conversation was abandoned or pruned")
+	case outbox.Events+len(s.Scope.Members)+reservedEvents > hub.MaxArchiveEvents || outbox.Bytes+len(message)+reservedBytes > hub.MaxArchiveBytes:
+		return fault.ArchiveFull.New("this conversation has nearly filled the Hub's archive quota")
+	}
+	return nil
+}
+
+// BeginTurn saves a turn and its message. No other turn may be open.
+func (tx *Tx) BeginTurn(id, message string, onDemand bool) *Turn {
+	turn := &Turn{ID: id, MessageDigest: tx.Head.Digest(message), OnDemand: onDemand, Runs: map[string]Run{}, FirstEvent: tx.Head.Outbox.Events + 1}
+	if !tx.Scope.CrossSystem() {
+		for _, member := range tx.Scope.Members {
+			turn.Runs[member.Ref] = Run{}
+		}
+	}
+	tx.Head.Turn = turn
+	tx.Head.Turns++
+	tx.appendEvent(Event{Turn: id, Kind: hub.TurnStart})
+	tx.appendMessage(id, hub.UserMessage, message)
+	return turn
+}
+
+// AddMessage saves further visible text once, and reports whether this id was
+// already saved.
+func (tx *Tx) AddMessage(turn *Turn, id, kind, content string) (replayed bool, err error) {
+	name, digest := "message-"+text.Hash(turn.ID, id)[:32], tx.Head.Digest(kind, content)
+	switch known, err := tx.entry(name); {
+	case err != nil || known.Note == digest:
+		return err == nil, err
+	case known.Note != "":
+		return false, fault.IDConflict.New("this message id was used for other text")
+	case !turn.Open():
+		return false, fault.TurnClosed.New("this turn has ended as %s", turn.Status)
+	}
+	tx.journal(name, entry{Note: digest})
+	tx.appendMessage(turn.ID, kind, content)
+	return false, nil
+}
+
+var queryKind = stores.Kind[string]{Schema: "bailinghub.run-input", Version: 1, Limit: 64 << 10}
+
+func (c *Conversation) queryName(turn, ref string) string {
+	return "outbox/input-" + c.turnKey(turn) + "-" + ref
+}
+
+// FreezeQuery returns the input for a target's run. That is its first query,
+// kept until the Hub answers, since a retry must be identical.
+func (tx *Tx) FreezeQuery(turn *Turn, ref, query string) (string, error) {
+	switch run, tried := turn.Runs[ref]; {
+	case !tried:
+		turn.setRun(ref, Run{QueryDigest: tx.Head.Digest(query)})
+		writePart(tx, queryKind, tx.queryName(turn.ID, ref), query)
+		tx.putTurn(turn)
+	case run.QueryDigest == tx.Head.Digest(query):
+	case run.ID == "":
+		return readPart(tx.State, queryKind, tx.queryName(turn.ID, ref))
+	default:
+		return "", nil
+	}
+	return query, nil
+}
+
+func (t *Turn) setRun(ref string, run Run) {
+	if t.Runs == nil {
+		t.Runs = map[string]Run{}
+	}
+	t.Runs[ref] = run
+}
+
+// LinkRun records a run that the Hub started, and reports whether it is news.
+// In an ended turn it only adds the link and the completion that is now owed.
+func (tx *Tx) LinkRun(turn *Turn, ref string, started hub.Run, onDemand bool) bool {
+	run := turn.Runs[ref]
+	if run.ID != "" || tx.Head.Closed() {
+		return false
+	}
+	run.ID = started.ID
+	turn.setRun(ref, run)
+	turn.Knowledge = turn.Knowledge || onDemand
+	tx.putTurn(turn)
+	tx.appendEvent(Event{Turn: turn.ID, Kind: hub.RunLink, Ref: ref, RunID: run.ID})
+	tx.Head.RanUnbound = tx.Head.RanUnbound || started.Task == nil
+	if run.QueryDigest != "" {
+		tx.removeAfter(tx.queryName(turn.ID, ref))
+	}
+	if !turn.Open() {
+		tx.Head.Owed = append(tx.Head.Owed, Owed{Turn: turn.ID, Ref: ref, RunID: run.ID})
+	}
+	return true
+}
+
+// Ending is how a turn ends.
+type Ending struct {
+	Status string
+	Answer string
+	// Digest is empty unless the host itself completed the turn.
+	Digest string
+	// Completions has one for each of the turn's runs, answered or not.
+	Completions map[string]hub.Completion
+}
+
+var completionsKind = stores.Kind[map[string]hub.Completion]{Schema: "bailinghub.completions", Version: 1, Limit: 4 << 20}
+
+func (c *Conversation) completionsName(turn string) string {
+	return "outbox/completions-" + c.turnKey(turn)
+}
+
+// EndTurn closes the open turn and freezes what each run will get.
+func (tx *Tx) EndTurn(ending Ending) {
+	turn := tx.Head.Turn
+	turn.Status, turn.EndDigest, turn.Answered, turn.Used = ending.Status, ending.Digest, !text.Blank(ending.Answer), nil
+	tx.Head.Turn = nil
+	tx.putTurn(turn)
+	tx.appendMessage(turn.ID, hub.AssistantMessage, ending.Answer)
+	tx.appendEvent(Event{Turn: turn.ID, Kind: hub.TurnEnd, Status: ending.Status})
+	if len(turn.Runs) > 0 {
+		writePart(tx, completionsKind, tx.completionsName(turn.ID), ending.Completions)
+	}
+	for _, ref := range slices.Sorted(maps.Keys(turn.Runs)) {
+		if run := turn.Runs[ref]; run.ID != "" {
+			tx.Head.Owed = append(tx.Head.Owed, Owed{Turn: turn.ID, Ref: ref, RunID: run.ID})
+		} else if run.QueryDigest != "" {
+			tx.removeAfter(tx.queryName(turn.ID, ref))
+		}
+	}
+	// These notes only matter while their turn is open.
+	maps.DeleteFunc(tx.Head.Recent, func(name string, _ entry) bool { return strings.HasPrefix(name, appliedPrefix) })
+}
+
+// Owed is a completion that the Hub has not acknowledged.
+type Owed struct {
+	Turn    string   `json:"turn"`
+	Ref     string   `json:"ref"`
+	RunID   string   `json:"run_id"`
+	Refusal *Refusal `json:"refusal,omitzero"`
+}
+
+// Completions reads what was frozen for an ended turn's runs, by ref.
+func (s *State) Completions(turn string) (map[string]hub.Completion, error) {
+	return readPart(s, completionsKind, s.completionsName(turn))
+}
+
+// SettleOwed records the Hub's answer to a completion: nil for accepted.
+func (tx *Tx) SettleOwed(owed Owed, refusal *Refusal) error {
+	i := slices.IndexFunc(tx.Head.Owed, func(o Owed) bool { return o.RunID == owed.RunID })
+	if i < 0 {
+		return nil
+	}
+	if tx.changed = true; refusal != nil {
+		tx.Head.Owed[i].Refusal = refusal
+		return nil
+	}
+	tx.Head.Owed = slices.Delete(tx.Head.Owed, i, i+1)
+	if slices.ContainsFunc(tx.Head.Owed, func(o Owed) bool { return o.Turn == owed.Turn }) {
+		return nil
+	}
+	turn, err := tx.StartedTurn(owed.Turn)
+	if err != nil {
+		return err
+	}
+	// A run that has not answered yet may still need its completion.
+	if !slices.ContainsFunc(slices.Collect(maps.Values(turn.Runs)), func(run Run) bool { return run.ID == "" }) {
+		tx.removeAfter(tx.completionsName(owed.Turn))
+	}
+	return nil
+}

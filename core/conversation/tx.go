@@ -1,0 +1,103 @@
+package conversation
+
+import (
+	"context"
+
+	"golang.org/x/sync/errgroup"
+
+	"bailinghub/stores"
+)
+
+// Tx is one step in the making, under the conversation's lock. Its methods are
+// the only way to change a conversation.
+type Tx struct {
+	*State
+	changed bool
+	marked  bool
+	// journaled names the entries of Head.Recent that this step wrote.
+	journaled map[string]bool
+	// parts are written before the head, and after runs once it is stored.
+	parts, after []func() error
+}
+
+// Update runs change and commits what it did, unless it fails. Change must not
+// use the network.
+func (c *Conversation) Update(ctx context.Context, change func(*Tx) error) error {
+	return stores.Locked(ctx, c.store, c.key("conversation"), func() error {
+		state, err := c.Read()
+		if err != nil {
+			return err
+		}
+		tx := &Tx{State: state, marked: state.Head.needsAttention(), journaled: map[string]bool{}}
+		if err := change(tx); err != nil {
+			return err
+		}
+		if tx.changed {
+			tx.spillJournal()
+		}
+		return tx.commit()
+	})
+}
+
+// Record is Update for what has already happened, which a signal or timeout
+// must not keep off the disk.
+func (c *Conversation) Record(ctx context.Context, change func(*Tx) error) error {
+	return c.Update(context.WithoutCancel(ctx), change)
+}
+
+func (tx *Tx) commit() error {
+	if tx.changed && tx.Head.needsAttention() {
+		if err := tx.MarkPending(); err != nil {
+			return err
+		}
+	}
+	// Side by side, the parts share the disk's flushes.
+	var parts errgroup.Group
+	parts.SetLimit(16)
+	for _, write := range tx.parts {
+		parts.Go(write)
+	}
+	if err := parts.Wait(); err != nil {
+		return err
+	}
+	if tx.changed {
+		tx.Head.UpdatedAt = now()
+		if err := headKind.Save(tx.store, tx.key("head"), tx.headRevision, tx.Head); err != nil {
+			return err
+		}
+	}
+	if tx.marked && !tx.Head.needsAttention() {
+		// A stale mark costs one extra look, so failing to clear it is no failure.
+		_ = tx.store.Remove(tx.markKey())
+	}
+	for _, cleanUp := range tx.after {
+		if err := cleanUp(); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// writePart stores a record that means nothing until the head counts it, so it
+// may replace what an uncommitted step left behind.
+func writePart[T any](tx *Tx, kind stores.Kind[T], name string, value T) {
+	tx.parts = append(tx.parts, func() error { return kind.Put(tx.store, tx.key(name), value) })
+}
+
+// readPart loads a record that the head counts on.
+func readPart[T any](s *State, kind stores.Kind[T], name string) (T, error) {
+	value, revision, err := kind.Load(s.store, s.key(name))
+	if err == nil && revision == 0 {
+		err = stores.Corrupt(s.key(name), "missing")
+	}
+	return value, err
+}
+
+// removeAfter drops a part that nothing needs any more. One that stays behind
+// is never read again, and goes when the conversation is pruned.
+func (tx *Tx) removeAfter(name string) {
+	tx.after = append(tx.after, func() error {
+		_ = tx.store.Remove(tx.key(name))
+		return nil
+	})
+}

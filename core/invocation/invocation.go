@@ -1,0 +1,281 @@
+// Package invocation reserves, sends and recovers business calls, so that each
+// runs at most once and its caller learns what is known of it.
+package invocation
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"time"
+
+	"github.com/go-json-experiment/json/jsontext"
+
+	"bailinghub/core/catalog"
+	"bailinghub/core/conversation"
+	"bailinghub/core/fault"
+	"bailinghub/core/hub"
+	"bailinghub/core/scope"
+	"bailinghub/core/text"
+)
+
+// Patience is how long to wait for a call that is pending.
+type Patience struct {
+	Wait time.Duration
+	// Waiting, if set, is told once when the wait begins.
+	Waiting func(Outcome)
+}
+
+// Request is one call, or a repeat of it.
+type Request struct {
+	Turn string
+	// CallID may be empty for a read.
+	CallID    string
+	Tool      string
+	Ref       string
+	Arguments catalog.Arguments
+	Patience
+	// AllowDuplicate lifts the duplicate guard. It must come from the host.
+	AllowDuplicate bool
+	// OnlyRead refuses a write even with a CallID, for a caller that made it up.
+	OnlyRead bool
+	// AcrossTurns makes CallID unique in the conversation, not just the turn.
+	AcrossTurns bool
+}
+
+// Invoke runs a call, or continues or replays it if its id is known.
+func Invoke(ctx context.Context, g scope.Group, request Request) (Outcome, error) {
+	callID, turn := cmp.Or(request.CallID, "read-"+rand.Text()), request.Turn
+	if request.AcrossTurns {
+		turn = ""
+	}
+	d := &driver{Group: g, id: g.InvocationID(turn, callID), callID: callID, request: &request, patience: request.Patience}
+	if err := text.CheckID("call id", callID); err != nil {
+		return d.conclude(err)
+	}
+	if !hub.IsToolName(request.Tool) {
+		return d.conclude(fault.ToolNotFound.New("%.64q cannot be the name of a tool", request.Tool))
+	}
+	return d.run(ctx)
+}
+
+// Resumption says how far Resume may go.
+type Resumption struct {
+	Patience
+	// Turn, if set, must stay open: a model resumes only within its turn.
+	Turn string
+	// OnlyApproved dispatches nothing but a call that a person has approved.
+	OnlyApproved bool
+}
+
+// Resume continues a journalled call, and may run it.
+func Resume(ctx context.Context, g scope.Group, id string, how Resumption) (Outcome, error) {
+	return (&driver{Group: g, id: id, patience: how.Patience, resumption: how}).run(ctx)
+}
+
+// Inspect reads a call's receipt. It never dispatches, and fails only if it
+// could not read.
+func Inspect(ctx context.Context, g scope.Group, id string) (Outcome, error) {
+	d := &driver{Group: g, id: id, readOnly: true}
+	err := d.step(ctx)
+	outcome := d.outcome()
+	if err != nil {
+		return outcome, fault.From(err).Dispatched(dispatchOf(d.call))
+	}
+	return outcome, nil
+}
+
+// Settle records a person's verdict on an open call, which is then never sent
+// or resumed again.
+func Settle(ctx context.Context, g scope.Group, id, verdict string) (Outcome, error) {
+	d := &driver{Group: g, id: id}
+	err := d.locked(ctx, func(*conversation.State) error {
+		switch {
+		case d.call.Settled == verdict:
+			return nil
+		case !d.call.Unfinished() && !d.call.Open():
+			return fault.AlreadySettled.New("this call is already closed, as %s", cmp.Or(d.call.Settled, string(d.call.State)))
+		}
+		settled := *d.call
+		settled.Settled = verdict
+		if err := d.Update(ctx, func(tx *conversation.Tx) error { tx.PutCall(&settled); return nil }); err != nil {
+			return err
+		}
+		d.call = &settled
+		return nil
+	})
+	return d.outcome(), err
+}
+
+// driver takes one call as far as this command may.
+type driver struct {
+	scope.Group
+	id, callID string
+	// request is set when the caller brought the tool and its arguments.
+	request    *Request
+	resumption Resumption
+	readOnly   bool
+	patience   Patience
+
+	// call is the latest that is known, and nil until it is journalled.
+	call      *conversation.Call
+	arguments jsontext.Value
+	// mayDispatch is false once the turn that this command works in has ended.
+	mayDispatch bool
+	text        string
+	approval    string
+	duplicateOf string
+	replayed    bool
+	timedOut    bool
+	steps       int
+	// undetermined means that the journal could not say whether the call ran.
+	undetermined bool
+	// noReceipts is learned from a Core older than 0.8.
+	noReceipts bool
+	// overriding is a failure that matters more than the state of the call.
+	overriding error
+}
+
+// A lost answer is chased a few times even without --wait.
+var recoveryPauses = [...]time.Duration{0, 100 * time.Millisecond, 500 * time.Millisecond}
+
+const (
+	firstPoll   = 50 * time.Millisecond
+	longestPoll = 2 * time.Second
+	// lockWait is how long a repeat waits for the process that is sending the
+	// call, before it reports where the call stands.
+	lockWait = 30 * time.Second
+)
+
+func (d *driver) run(ctx context.Context) (Outcome, error) {
+	deadline, poll, recoveries := time.Now().Add(d.patience.Wait), firstPoll, 0
+	for {
+		cause := d.step(ctx)
+		if d.call == nil || !d.call.Unfinished() || d.overriding != nil || !d.mayDispatch && d.call.State != conversation.Unknown ||
+			cause != nil && fault.ClassOf(cause) != fault.Unavailable || ctx.Err() != nil {
+			return d.conclude(cause)
+		}
+		var least time.Duration
+		if cause != nil {
+			least = fault.From(cause).RetryAfter
+		}
+		if d.call.RateLimited() {
+			least = max(least, time.Until(d.call.RetryAt))
+		}
+		pause, left := poll, time.Until(deadline)
+		switch {
+		case d.call.State == conversation.Unknown && recoveries < len(recoveryPauses) && least <= time.Second && !fault.Is(cause, fault.LockConflict):
+			pause = recoveryPauses[recoveries]
+			recoveries++
+		case left <= 0 || least > left:
+			d.timedOut = d.patience.Wait > 0
+			return d.conclude(cause)
+		default:
+			if poll == firstPoll && d.patience.Waiting != nil {
+				d.patience.Waiting(d.outcome())
+			}
+			pause, poll = min(pause, left), min(2*poll, longestPoll)
+		}
+		select {
+		case <-time.After(max(pause, least)):
+		case <-ctx.Done():
+			return d.conclude(cmp.Or(cause, ctx.Err()))
+		}
+	}
+}
+
+// step does the next thing that the journal calls for.
+func (d *driver) step(ctx context.Context) error {
+	defer func() { d.steps++ }()
+	return d.locked(ctx, func(state *conversation.State) error {
+		if d.request != nil && d.call.NeverRan() {
+			return d.send(ctx, state)
+		}
+		return d.recover(ctx, state)
+	})
+}
+
+// locked runs work on the journal's current record, holding the call's lock.
+// That lock is never held during a wait.
+func (d *driver) locked(ctx context.Context, work func(*conversation.State) error) error {
+	// Looking first keeps a mistaken id from leaving a lock file behind.
+	if d.request == nil && d.call == nil {
+		if _, err := d.load(); err != nil {
+			d.undetermined = fault.ClassOf(err) == fault.Storage
+			return err
+		}
+	}
+	waiting, cancel := context.WithTimeout(ctx, lockWait)
+	defer cancel()
+	unlock, lockErr := d.LockCall(waiting, d.id)
+	if lockErr == nil {
+		defer unlock()
+	}
+	state, err := d.load()
+	if d.request != nil && d.call.NeverRan() && fault.Is(lockErr, fault.LockConflict) {
+		lockErr = fault.InProgress.New("another process is sending this call").Next("Repeat the same command later.")
+	}
+	if err := cmp.Or(err, lockErr); err != nil {
+		d.undetermined = fault.Is(err, fault.InProgress) || state == nil && fault.ClassOf(err) == fault.Storage
+		return err
+	}
+	return work(state)
+}
+
+// load reads the call, and checks that a repeat really is the same call.
+func (d *driver) load() (*conversation.State, error) {
+	state, err := d.Read()
+	if err != nil {
+		return nil, err
+	}
+	call, err := state.Call(d.id)
+	switch {
+	case err != nil:
+		return nil, err
+	case call == nil && d.request == nil:
+		return nil, fault.InvocationUnbound.New("this conversation has no such invocation")
+	case call == nil:
+		return state, nil
+	}
+	if d.call == nil && d.request != nil {
+		d.replayed = !call.NeverRan()
+	}
+	d.call = call
+	if d.request != nil && !d.sameCall(state) {
+		d.overriding = fault.IDConflict.New("this call id was used with another authorization, tool or arguments").Dispatched(dispatchOf(call))
+		return nil, d.overriding
+	}
+	if d.request != nil && d.request.AcrossTurns && call.NeverRan() && call.Turn != d.request.Turn {
+		// The caller does not choose turns, so the id is free to run in this one.
+		d.call = nil
+	}
+	open := state.Head.Turn
+	turn := d.turn()
+	d.mayDispatch = !d.readOnly && (turn == "" || open != nil && open.ID == turn)
+	return state, nil
+}
+
+// turn is the turn that must be open for this command to dispatch, if any.
+func (d *driver) turn() string {
+	if d.request != nil {
+		return d.request.Turn
+	}
+	return d.resumption.Turn
+}
+
+func (d *driver) sameCall(state *conversation.State) bool {
+	r, call := d.request, d.call
+	if r.Tool != call.Tool && r.Tool != call.Alias || r.Ref != "" && r.Ref != call.Ref {
+		return false
+	}
+	if d.arguments == nil {
+		var err error
+		if d.arguments, _, err = r.Arguments.Encode(catalog.Retyping(call.Typed)); err != nil {
+			return false
+		}
+	}
+	return call.Fingerprint == fingerprint(state, call, d.arguments)
+}
+
+func fingerprint(state *conversation.State, call *conversation.Call, arguments jsontext.Value) string {
+	return state.Head.Digest(call.Ref, call.Tool, string(arguments))
+}

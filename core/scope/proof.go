@@ -1,0 +1,211 @@
+// Package scope decides who a conversation may act as: selection, the freeze,
+// the task binding, and the proof of all members that precedes every request
+// which carries content or can dispatch.
+package scope
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"sync"
+
+	"bailinghub/core/connection"
+	"bailinghub/core/conversation"
+	"bailinghub/core/fault"
+	"bailinghub/core/hub"
+)
+
+// Group is a conversation together with the means to act as its members.
+type Group struct {
+	*conversation.Conversation
+	Connections *connection.Manager
+}
+
+// Open opens the conversation with the host's id.
+func Open(connections *connection.Manager, id string) (Group, error) {
+	c, err := conversation.Open(connections.Store, id)
+	return Group{c, connections}, err
+}
+
+// Client speaks to the Hub as one member.
+func (g Group) Client(member conversation.Member) *hub.Client {
+	return g.Connections.Client(member.Binding)
+}
+
+// Purpose says how much a proof must establish.
+type Purpose int
+
+// The purposes, each asking more than the one before.
+const (
+	// ToDeliver is for completions, the archive and receipts, which a task never stops.
+	ToDeliver Purpose = iota
+	// ToAct also needs the bound task, if any, to be active.
+	ToAct
+	// ToStartRuns also needs that, without a task, no member is enrolled in one.
+	ToStartRuns
+)
+
+// Proof says that every member was valid a moment ago. It is never stored.
+type Proof struct {
+	Group
+	State *conversation.State
+	// Members is in the order of the scope's members.
+	Members []connection.Proof
+	// Task is the freshest snapshot of the bound task.
+	Task *hub.Task
+
+	purpose  Purpose
+	taskGate error
+}
+
+// Together runs all the functions at once, as one network round.
+func Together(round ...func()) {
+	var running sync.WaitGroup
+	for _, request := range round[1:] {
+		running.Go(request)
+	}
+	round[0]()
+	running.Wait()
+}
+
+// ForEach makes one function per member, for a round.
+func ForEach(members []conversation.Member, request func(int, conversation.Member)) (round []func()) {
+	for i, member := range members {
+		round = append(round, func() { request(i, member) })
+	}
+	return round
+}
+
+// Usable checks what can be known without the Hub. A member that is gone from
+// the registry blocks the conversation for good.
+func (g Group) Usable(ctx context.Context, state *conversation.State) error {
+	if err := state.Scope.RequireBusiness(); err != nil {
+		return err
+	}
+	if err := state.Head.Block.Err(); err != nil {
+		return err
+	}
+	return g.checkRegistry(ctx, state)
+}
+
+// Blocked says why the members cannot act, without storing anything.
+func (g Group) Blocked(state *conversation.State) error {
+	if len(state.Scope.Members) == 0 {
+		return nil
+	}
+	ref, err := g.findGone(state)
+	if fault.Is(err, fault.BindingChanged) {
+		return (&conversation.Block{Code: fault.BindingChanged.Name, Ref: ref}).Err()
+	}
+	return cmp.Or(err, state.Head.Block.Err())
+}
+
+func (g Group) checkRegistry(ctx context.Context, state *conversation.State) error {
+	ref, err := g.findGone(state)
+	return g.Observe(ctx, ref, err)
+}
+
+func (g Group) findGone(state *conversation.State) (ref string, err error) {
+	registry, err := g.Connections.Registry()
+	if err != nil {
+		return "", err
+	}
+	for _, member := range state.Scope.Members {
+		if err := registry.Check(member.Binding); err != nil {
+			return member.Ref, err
+		}
+	}
+	return "", nil
+}
+
+// Prove checks every member in one parallel round. Riders are reads without
+// content that share the round; their answers count only if the proof holds.
+func (g Group) Prove(ctx context.Context, state *conversation.State, purpose Purpose, riders ...func()) (*Proof, error) {
+	if err := g.Usable(ctx, state); err != nil {
+		return nil, err
+	}
+	return g.ask(ctx, state, purpose, riders)
+}
+
+func (g Group) ask(ctx context.Context, state *conversation.State, purpose Purpose, riders []func()) (*Proof, error) {
+	members := state.Scope.Members
+	task := g.newTaskCheck(state, purpose)
+	proofs, failures := g.proveMembers(ctx, members, slices.Concat(riders, task.round(ctx)))
+	if i := slices.IndexFunc(failures, IsRejection); i >= 0 {
+		return nil, g.Observe(ctx, members[i].Ref, failures[i])
+	}
+	if err := fault.Worst(failures...); err != nil {
+		return nil, err
+	}
+	proof := &Proof{Group: g, State: state, Members: proofs, purpose: purpose}
+	proof.Task, proof.taskGate = task.gate()
+	return proof, nil
+}
+
+func (g Group) proveMembers(ctx context.Context, members []conversation.Member, riders []func()) ([]connection.Proof, []error) {
+	proofs, failures := make([]connection.Proof, len(members)), make([]error, len(members))
+	Together(append(ForEach(members, func(i int, member conversation.Member) {
+		proofs[i], failures[i] = g.Connections.Prove(ctx, member.Binding)
+	}), riders...)...)
+	return proofs, failures
+}
+
+// Admit rechecks, under the conversation's lock, that nothing has blocked the
+// group since the proof began, and commits change in the same hold. The
+// requests that the proof was for may be sent once it returns nil.
+func (p *Proof) Admit(ctx context.Context, change func(*conversation.Tx) error) error {
+	if p.taskGate != nil {
+		return p.taskGate
+	}
+	if err := p.checkRegistry(ctx, p.State); err != nil {
+		return err
+	}
+	var replaced bool
+	err := p.Update(ctx, func(tx *conversation.Tx) error {
+		if replaced = !tx.SameScope(p.State); replaced && tx.Scope.Business() {
+			tx.Reject(conversation.Block{Code: fault.BindingChanged.Name})
+			return nil
+		}
+		if err := fault.Worst(tx.Scope.RequireBusiness(), tx.Head.Block.Err()); err != nil {
+			return err
+		}
+		if p.purpose != ToDeliver && !sameTask(tx.Head.Task, p.State.Head.Task) {
+			return fault.TaskUnverified.New("a task was bound while this command ran").Next("Repeat the same command.")
+		}
+		return change(tx)
+	})
+	if err == nil && replaced {
+		return fault.BindingChanged.New("the stored scope changed while its members were being checked")
+	}
+	return err
+}
+
+// IsRejection reports a failure that says a member is no longer who it was, as
+// opposed to one that says nothing about it.
+func IsRejection(err error) bool {
+	return fault.Is(err, fault.BindingChanged, fault.LoginRequired, fault.LoginLost, fault.Unauthorized, fault.AccessWithdrawn)
+}
+
+// Observe passes on the failure of a request made as ref. If it is a
+// rejection, the whole group is blocked, and that is remembered.
+func (g Group) Observe(ctx context.Context, ref string, failure error) error {
+	if !IsRejection(failure) {
+		return failure
+	}
+	var blocked error
+	err := g.Record(ctx, func(tx *conversation.Tx) error {
+		blocked = Reject(tx, ref, failure)
+		return nil
+	})
+	return fault.Worst(err, blocked)
+}
+
+// Reject is Observe within a step.
+func Reject(tx *conversation.Tx, ref string, failure error) error {
+	if !IsRejection(failure) || !tx.Scope.Business() {
+		return failure
+	}
+	cause := fault.From(failure)
+	tx.Reject(conversation.Block{Code: cause.Code.Name, Ref: ref})
+	return fault.From(tx.Head.Block.Err()).Detailed("%v", cause)
+}

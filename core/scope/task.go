@@ -1,0 +1,188 @@
+package scope
+
+import (
+	"context"
+	"reflect"
+	"slices"
+	"strings"
+
+	"bailinghub/core/conversation"
+	"bailinghub/core/fault"
+	"bailinghub/core/hub"
+)
+
+// taskCheck is the task's share of a proof's round.
+type taskCheck struct {
+	Group
+	members   []conversation.Member
+	task      *conversation.Task
+	purpose   Purpose
+	snapshots []hub.Task
+	failures  []error
+}
+
+func (g Group) newTaskCheck(state *conversation.State, purpose Purpose) *taskCheck {
+	n := len(state.Scope.Members)
+	return &taskCheck{g, state.Scope.Members, state.Head.Task, purpose, make([]hub.Task, n), make([]error, n)}
+}
+
+func (c *taskCheck) round(ctx context.Context) []func() {
+	switch {
+	case c.purpose != ToDeliver && c.task != nil && c.task.Binding != nil:
+		return c.readSnapshots(ctx)
+	case c.purpose == ToStartRuns && c.task == nil:
+		// Otherwise the members that are not enrolled would run unrestricted.
+		return ForEach(c.members, func(i int, member conversation.Member) {
+			control, err := c.Client(member).TaskControl(ctx)
+			if c.failures[i] = err; control.Enrolled() {
+				c.failures[i] = fault.TaskRequired.New("the authorization %s may only work under a task", member.Ref)
+			}
+		})
+	}
+	return nil
+}
+
+func (c *taskCheck) readSnapshots(ctx context.Context) []func() {
+	return ForEach(c.members, func(i int, member conversation.Member) {
+		c.snapshots[i], c.failures[i] = c.Client(member).Task(ctx, c.task.ID, c.HubID())
+	})
+}
+
+// gate says why the task admits no new work, if it does not. Budget and expiry
+// are the Hub's to decide.
+func (c *taskCheck) gate() (*hub.Task, error) {
+	switch {
+	case c.purpose == ToDeliver || c.task == nil:
+		return nil, fault.Worst(c.failures...)
+	case c.task.Binding == nil:
+		return nil, errUnverified()
+	}
+	task, err := c.agreed()
+	if err != nil {
+		return nil, err
+	}
+	switch task.State {
+	case "active":
+		return task, nil
+	case "paused":
+		return task, fault.TaskPaused.New("the task is paused")
+	case "cancelled":
+		return task, fault.TaskCancelled.New("the task is cancelled")
+	}
+	return task, fault.TaskScopeBlocked.New("the task is blocked")
+}
+
+func errUnverified() error {
+	return fault.TaskUnverified.New("binding this conversation to a task has not succeeded")
+}
+
+// agreed returns the freshest snapshot, if all describe one task of exactly
+// this group, and the one that was bound.
+func (c *taskCheck) agreed() (*hub.Task, error) {
+	if err := fault.Worst(c.failures...); err != nil {
+		return nil, err
+	}
+	freshest := slices.MaxFunc(c.snapshots, func(a, b hub.Task) int { return int(a.Ledger - b.Ledger) })
+	want := c.task
+	if want.Binding == nil {
+		want = &conversation.Task{ID: freshest.ID, Binding: freshest.Binding(), Policy: freshest.Policy}
+	}
+	for _, snapshot := range c.snapshots {
+		if snapshot.MemberCount != len(c.members) {
+			return nil, fault.TaskMismatch.New("the task has %d members, and this conversation %d", snapshot.MemberCount, len(c.members))
+		}
+		if !sameTask(want, &conversation.Task{ID: snapshot.ID, Binding: snapshot.Binding(), Policy: snapshot.Policy}) {
+			return nil, fault.TaskBinding.New("the task's members or policy are not the ones that were bound")
+		}
+	}
+	return &freshest, nil
+}
+
+func sameTask(a, b *conversation.Task) bool { return reflect.DeepEqual(a, b) }
+
+// TaskView is a conversation's task as a host sees it.
+type TaskView struct {
+	// State is the task's own, or inactive, unverified or unknown.
+	State    string            `json:"state"`
+	TaskID   string            `json:"task_id,omitempty"`
+	Revision int64             `json:"revision,omitzero"`
+	Policy   *hub.TaskPolicy   `json:"policy,omitzero"`
+	Counters *hub.TaskCounters `json:"counters,omitzero"`
+	// AllowedTools is by authorization ref.
+	AllowedTools map[string][]string `json:"allowed_tools,omitempty"`
+}
+
+// TaskMembers lists what an administrator needs to create a task for this
+// conversation. A draft will do, since binding comes after.
+func (g Group) TaskMembers() (members []hub.TaskMember, err error) {
+	state, err := g.Read()
+	if err == nil && len(state.Scope.Members) == 0 {
+		err = state.Scope.RequireBusiness()
+	}
+	if err != nil {
+		return nil, err
+	}
+	for _, m := range state.Scope.Members {
+		members = append(members, hub.TaskMember{SessionID: m.SessionID, App: m.App, Workspace: m.Workspace, ConversationID: g.HubID()})
+	}
+	return members, nil
+}
+
+// BindTask binds the conversation to a task, once. The attempt is stored
+// first, so a failure blocks business rather than leaving it unrestricted.
+func (g Group) BindTask(ctx context.Context, id string, confirmed *int64) (TaskView, error) {
+	if id = strings.ToLower(id); !hub.IsUUID(id) {
+		return TaskView{}, fault.InvalidInput.New("a task id is a UUID")
+	}
+	err := g.Update(ctx, func(tx *conversation.Tx) error {
+		if err := Confirm(tx, confirmed); err != nil {
+			return err
+		}
+		if err := tx.Scope.RequireBusiness(); err != nil {
+			return err
+		}
+		return tx.BindTask(conversation.Task{ID: id})
+	})
+	if err != nil {
+		return TaskView{}, err
+	}
+	return g.readTask(ctx, true)
+}
+
+// ShowTask reads the bound task with every member.
+func (g Group) ShowTask(ctx context.Context) (TaskView, error) { return g.readTask(ctx, false) }
+
+func (g Group) readTask(ctx context.Context, bind bool) (TaskView, error) {
+	state, err := g.Read()
+	if err != nil || state.Head.Task == nil {
+		return TaskView{State: "inactive"}, err
+	}
+	view := TaskView{State: "unknown", TaskID: state.Head.Task.ID}
+	if state.Head.Task.Binding == nil {
+		if view.State = "unverified"; !bind {
+			return view, errUnverified()
+		}
+	}
+	check := g.newTaskCheck(state, ToAct)
+	proof, err := g.Prove(ctx, state, ToDeliver, check.readSnapshots(ctx)...)
+	if err != nil {
+		return view, err
+	}
+	task, err := check.agreed()
+	if fault.Is(err, fault.TaskScopeBlocked) && state.Head.Task.Binding != nil {
+		view.State = "blocked"
+	}
+	if err == nil && bind {
+		err = proof.Admit(ctx, func(tx *conversation.Tx) error {
+			return tx.BindTask(conversation.Task{ID: task.ID, Binding: task.Binding(), Policy: task.Policy})
+		})
+	}
+	if err != nil {
+		return view, err
+	}
+	view = TaskView{task.State, task.ID, task.Revision, &task.Policy, &task.Counters, map[string][]string{}}
+	for i, member := range state.Scope.Members {
+		view.AllowedTools[member.Ref] = check.snapshots[i].Member.AllowedTools
+	}
+	return view, nil
+}

@@ -1,0 +1,139 @@
+package turn
+
+import (
+	"cmp"
+	"context"
+	"slices"
+
+	"bailinghub/core/archive"
+	"bailinghub/core/conversation"
+	"bailinghub/core/fault"
+	"bailinghub/core/hub"
+	"bailinghub/core/scope"
+)
+
+// DeliveryOptions narrows or widens a delivery.
+type DeliveryOptions struct {
+	ArchiveOnly bool
+	// RetryRefused also sends what the Hub has refused for good.
+	RetryRefused bool
+}
+
+// Delivery is what has and has not reached the Hub.
+type Delivery struct {
+	Delivered          bool           `json:"delivered"`
+	PendingCompletions int            `json:"pending_completions"`
+	Archive            archive.Status `json:"archive"`
+}
+
+// Deliver sends frozen completions and saved events, unchanged, after one
+// proof. It executes no business action, and with nothing due makes no request.
+func Deliver(ctx context.Context, g scope.Group, options DeliveryOptions) (Delivery, error) {
+	state, err := g.Read()
+	var failure error
+	if err == nil && (len(options.due(state)) > 0 || archive.Due(&state.Head, options.RetryRefused)) {
+		failure = send(ctx, g, state, options)
+		state, err = g.Read()
+	}
+	delivery := Delivery{Archive: archive.StatusOf(g, state, err)}
+	if fault.ClassOf(failure) == fault.Storage {
+		delivery.Archive.State = "storage_error"
+	}
+	if err != nil {
+		return delivery, err
+	}
+	head := &state.Head
+	delivery.PendingCompletions = len(head.Owed)
+	delivery.Delivered = head.Outbox.Pending() == 0 && len(head.Owed) == 0 && state.Scope.State != conversation.Lost
+	refusal := head.Outbox.Refusal
+	for _, owed := range head.Owed {
+		if !options.ArchiveOnly {
+			refusal = cmp.Or(refusal, owed.Refusal)
+		}
+	}
+	switch {
+	case state.Scope.State == conversation.Lost:
+		return delivery, state.Scope.RequireBusiness()
+	case delivery.Delivered || head.Abandoned:
+		return delivery, nil
+	case fault.ClassOf(failure) == fault.Unavailable:
+		return delivery, fault.Undelivered.New("saved, but not yet delivered").Because(failure)
+	case failure == nil && refusal != nil:
+		return delivery, fault.Undeliverable.New("saved, but not deliverable: %s", refusal.Cause)
+	}
+	return delivery, failure
+}
+
+func (o DeliveryOptions) due(state *conversation.State) []conversation.Owed {
+	if o.ArchiveOnly || state.Head.Abandoned {
+		return nil
+	}
+	return slices.DeleteFunc(slices.Clone(state.Head.Owed), func(owed conversation.Owed) bool { return owed.Refusal != nil && !o.RetryRefused })
+}
+
+func send(ctx context.Context, g scope.Group, state *conversation.State, options DeliveryOptions) error {
+	proof, err := g.Prove(ctx, state, scope.ToDeliver)
+	if err != nil {
+		return err
+	}
+	// Frozen completions are read under the lock: once acknowledged, they go.
+	frozen := map[string]map[string]hub.Completion{}
+	err = proof.Admit(ctx, func(tx *conversation.Tx) (err error) {
+		state = tx.State
+		for _, owed := range options.due(state) {
+			if frozen[owed.Turn] == nil && err == nil {
+				frozen[owed.Turn], err = state.Completions(owed.Turn)
+			}
+		}
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	var completeErr, uploadErr error
+	scope.Together(func() {
+		completeErr = completeRuns(ctx, g, state, options.due(state), frozen)
+	}, func() {
+		if archive.Due(&state.Head, options.RetryRefused) {
+			uploadErr = archive.Upload(ctx, proof, state)
+		}
+	})
+	return fault.Worst(completeErr, uploadErr)
+}
+
+// completeRuns serves members side by side, and each member's runs in order,
+// since a completion becomes part of that member's memory.
+func completeRuns(ctx context.Context, g scope.Group, state *conversation.State, due []conversation.Owed, frozen map[string]map[string]hub.Completion) error {
+	if len(due) == 0 {
+		return nil
+	}
+	members := state.Scope.Members
+	answered, refusals, failures := make([]bool, len(due)), make([]*conversation.Refusal, len(due)), make([]error, len(members))
+	scope.Together(scope.ForEach(members, func(m int, member conversation.Member) {
+		for i, owed := range due {
+			if owed.Ref != member.Ref || failures[m] != nil {
+				continue
+			}
+			switch err := g.Client(member).CompleteRun(ctx, owed.RunID, frozen[owed.Turn][owed.Ref]); {
+			case hub.IsPermanent(err):
+				answered[i], refusals[i] = true, &conversation.Refusal{Cause: fault.From(err).Message}
+			default:
+				answered[i], failures[m] = err == nil, err
+			}
+		}
+	})...)
+	err := g.Record(ctx, func(tx *conversation.Tx) error {
+		for m, failure := range failures {
+			failures[m] = scope.Reject(tx, members[m].Ref, failure)
+		}
+		for i, owed := range due {
+			if answered[i] {
+				if err := tx.SettleOwed(owed, refusals[i]); err != nil {
+					return err
+				}
+			}
+		}
+		return nil
+	})
+	return fault.Worst(append(failures, err)...)
+}

@@ -1,0 +1,105 @@
+package turn
+
+import (
+	"cmp"
+	"context"
+
+	"bailinghub/core/conversation"
+	"bailinghub/core/fault"
+	"bailinghub/core/hub"
+	"bailinghub/core/invocation"
+	"bailinghub/core/scope"
+	"bailinghub/core/text"
+)
+
+// KnowledgeQuery is a knowledge search, as the meta-tool takes it.
+type KnowledgeQuery struct {
+	Query string `json:"query"`
+	Ref   string `json:"authorization_ref"`
+	Limit int    `json:"limit"`
+}
+
+// KnowledgeRead names a page, as the meta-tool takes it.
+type KnowledgeRead struct {
+	Document string `json:"ref"`
+	Cursor   string `json:"cursor"`
+	Ref      string `json:"authorization_ref"`
+}
+
+// Knowledge is hints or a page, marked with whose it is and how far to trust it.
+type Knowledge[T any] struct {
+	Ref    string `json:"authorization_ref"`
+	Trust  string `json:"trust"`
+	Answer T      `json:",embed"`
+}
+
+// SearchKnowledge searches one member's documents.
+func SearchKnowledge(ctx context.Context, g scope.Group, turnID string, q KnowledgeQuery) (*Knowledge[hub.Hints], error) {
+	return askKnowledge(ctx, g, turnID, q.Ref, func(s conversation.Scope) error {
+		return cmp.Or(checkQuery(s, q.Query), checkLimit(q.Limit, hub.MaxKnowledgeHints))
+	}, func(client *hub.Client, runID string) (hub.Hints, error) {
+		hints, err := client.SearchKnowledge(ctx, runID, text.Pictured(q.Query), cmp.Or(q.Limit, hub.MaxKnowledgeHints))
+		for i, hint := range hints.Hints {
+			hints.Hints[i].Summary = text.Redact(hint.Summary)
+		}
+		return hints, err
+	})
+}
+
+// ReadKnowledge reads a page of a document that this turn's search found.
+func ReadKnowledge(ctx context.Context, g scope.Group, turnID string, r KnowledgeRead) (*Knowledge[hub.Page], error) {
+	return askKnowledge(ctx, g, turnID, r.Ref, func(conversation.Scope) error {
+		if !text.IsLine(r.Document, 2048) || r.Cursor != "" && !text.IsLine(r.Cursor, 4096) {
+			return fault.InvalidInput.New("ref and cursor must be exactly as they were returned")
+		}
+		return nil
+	}, func(client *hub.Client, runID string) (hub.Page, error) {
+		page, err := client.ReadKnowledge(ctx, runID, r.Document, r.Cursor)
+		page.Content = text.Redact(page.Content)
+		return page, err
+	})
+}
+
+func askKnowledge[T any](ctx context.Context, g scope.Group, turnID, ref string, check func(conversation.Scope) error, ask func(*hub.Client, string) (T, error)) (*Knowledge[T], error) {
+	state, err := g.Read()
+	if err != nil {
+		return nil, err
+	}
+	turn, err := state.OpenTurn(turnID)
+	if err != nil {
+		return nil, err
+	}
+	member, err := state.Scope.Member(ref)
+	if err := cmp.Or(err, check(state.Scope)); err != nil {
+		return nil, err
+	}
+	runID, err := invocation.RunOf(state, turn, member)
+	if err != nil {
+		return nil, err
+	}
+	var support hub.KnowledgeSupport
+	var negotiation error
+	proof, err := g.Prove(ctx, state, scope.ToAct, func() { support, negotiation = g.Client(member).KnowledgeSupport(ctx) })
+	if err == nil && negotiation == nil && !support.Supported {
+		err = fault.HubUnsupported.New("this Hub cannot search knowledge").Next("Use the knowledge in the turn's context. This does not mean that nothing was found.")
+	}
+	if err != nil || negotiation != nil {
+		return nil, cmp.Or(err, g.Observe(ctx, member.Ref, negotiation))
+	}
+	stillOpen := func(tx *conversation.Tx) error {
+		_, err := tx.OpenTurn(turnID)
+		return err
+	}
+	if err := proof.Admit(ctx, stillOpen); err != nil {
+		return nil, err
+	}
+	answer, err := ask(g.Client(member), runID)
+	if err != nil {
+		return nil, g.Observe(ctx, member.Ref, err)
+	}
+	// An answer that outlived its turn or its access is dropped.
+	if err := proof.Admit(ctx, stillOpen); err != nil {
+		return nil, err
+	}
+	return &Knowledge[T]{member.Ref, "reference_only", answer}, nil
+}

@@ -1,0 +1,124 @@
+package turn
+
+import (
+	"cmp"
+	"context"
+	"slices"
+
+	"bailinghub/core/conversation"
+	"bailinghub/core/fault"
+	"bailinghub/core/hub"
+	"bailinghub/core/scope"
+)
+
+// opening starts runs: every member's at the start of a turn in one system,
+// and one target's at its first search across systems.
+type opening struct {
+	scope.Group
+	turn    *conversation.Turn
+	input   string
+	members []conversation.Member
+
+	// The rest is by ref, and each round's goroutines fill their own element.
+	attempts map[string]*attempt
+}
+
+type attempt struct {
+	// onDemand says that the Hub will give hints, and knowledge that it has any.
+	onDemand, knowledge bool
+	run                 hub.Run
+	failure             error
+}
+
+func newOpening(g scope.Group, turn *conversation.Turn, input string) *opening {
+	return &opening{Group: g, turn: turn, input: input, attempts: map[string]*attempt{}}
+}
+
+// negotiate is the opening's share of the proof's round.
+func (o *opening) negotiate(ctx context.Context) []func() {
+	for _, member := range o.members {
+		o.attempts[member.Ref] = &attempt{}
+	}
+	if !o.turn.OnDemand {
+		return nil
+	}
+	return scope.ForEach(o.members, func(_ int, member conversation.Member) {
+		a := o.attempts[member.Ref]
+		support, err := o.Client(member).KnowledgeSupport(ctx)
+		a.onDemand, a.knowledge, a.failure = support.Supported, support.Enabled, err
+	})
+}
+
+// start sends the runs in one round and records them. A failed start loses
+// only that member, so this fails only if none is left or one was rejected.
+func (o *opening) start(ctx context.Context, proof *scope.Proof) (state *conversation.State, err error) {
+	scope.Together(scope.ForEach(o.members, func(_ int, member conversation.Member) {
+		a := o.attempts[member.Ref]
+		request := hub.TurnRequest{ConversationID: o.HubID(), TurnID: o.HubTurnID(o.turn.ID), MessageID: o.HubMessageID("user", o.turn.ID), Input: o.input}
+		if task := proof.State.Head.Task; task != nil {
+			request.Task = task.Binding
+		}
+		if a.onDemand {
+			request.KnowledgeDelivery = "on_demand"
+		}
+		if a.failure == nil {
+			a.run, a.failure = o.Client(member).StartRun(ctx, request)
+		}
+	})...)
+
+	var failure error
+	var late bool
+	err = o.Record(ctx, func(tx *conversation.Tx) error {
+		turn, err := tx.StartedTurn(o.turn.ID)
+		if err != nil {
+			return err
+		}
+		state, late = tx.State, !turn.Open()
+		failure, err = o.record(tx, turn)
+		return err
+	})
+	if err == nil && late {
+		// The turn's own delivery is over, so a late run is completed from here.
+		// What this cannot deliver stays pending.
+		_, _ = Deliver(ctx, o.Group, DeliveryOptions{})
+	}
+	return state, cmp.Or(err, failure)
+}
+
+func (o *opening) record(tx *conversation.Tx, turn *conversation.Turn) (failure, err error) {
+	window, err := tx.Window(turn)
+	if err != nil {
+		return nil, err
+	}
+	var failures []error
+	var loaded bool
+	for _, member := range o.members {
+		switch a := o.attempts[member.Ref]; {
+		case scope.IsRejection(a.failure):
+			failure = scope.Reject(tx, member.Ref, a.failure)
+		case a.failure != nil:
+			failures = append(failures, a.failure)
+		case tx.LinkRun(turn, member.Ref, a.run, a.knowledge) && turn.Open():
+			// A replayed start carries its original revision, and so never merges.
+			window.Merge(tx.Scope.Found(member, a.run.Revision, a.run.Tools))
+			loaded = true
+		}
+	}
+	if loaded {
+		tx.StoreWindow(turn, window)
+	}
+	if len(failures) == len(o.members) || slices.ContainsFunc(failures, func(err error) bool { return fault.ClassOf(err) == fault.Blocked }) {
+		failure = cmp.Or(failure, fault.Worst(failures...))
+	}
+	return cmp.Or(failure, tx.Head.Block.Err()), nil
+}
+
+// contexts labels each started run's context with its own member.
+func (o *opening) contexts(proof *scope.Proof) (contexts []Context) {
+	for i, member := range proof.State.Scope.Members {
+		if a := o.attempts[member.Ref]; a != nil && a.failure == nil {
+			contexts = append(contexts, newContext(member.Ref, scope.Label(i, proof.Members[i].Subject), a.run.Context))
+		}
+	}
+	return contexts
+}

@@ -1,0 +1,162 @@
+package turn
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"unicode/utf8"
+
+	"bailinghub/core/catalog"
+	"bailinghub/core/conversation"
+	"bailinghub/core/fault"
+	"bailinghub/core/hub"
+	"bailinghub/core/invocation"
+	"bailinghub/core/scope"
+	"bailinghub/core/text"
+)
+
+// SearchRequest is a capability search, as the meta-tool takes it.
+type SearchRequest struct {
+	Query string `json:"query"`
+	Ref   string `json:"authorization_ref"`
+	Limit int    `json:"limit"`
+	// Bare leaves schemas unwrapped, for callers that pass the ref apart.
+	Bare bool `json:"-"`
+}
+
+// Found is the answer to a search. Its tools are callable from now on.
+type Found struct {
+	Tools    []catalog.Definition `json:"tools"`
+	Withheld []string             `json:"conflicting_tools,omitempty"`
+	HasMore  bool                 `json:"has_more"`
+	// Context is a target's, in the answer that opens it.
+	Context []Context `json:"context,omitempty"`
+	// Failed names the members that could not be searched, by ref.
+	Failed map[string]*fault.Document `json:"failed,omitempty"`
+}
+
+// Search loads tools. Across systems it first opens its one target, with the
+// query as that run's only input.
+func Search(ctx context.Context, g scope.Group, turnID string, request SearchRequest) (*Found, error) {
+	state, err := g.Read()
+	if err != nil {
+		return nil, err
+	}
+	turn, err := state.OpenTurn(turnID)
+	if err != nil {
+		return nil, err
+	}
+	targets, err := request.check(state, turn)
+	if err != nil {
+		return nil, err
+	}
+	opening, purpose := newOpening(g, turn, ""), scope.ToAct
+	// Repeating the query that opened a target repeats its context too.
+	if run := turn.Runs[request.Ref]; state.Scope.CrossSystem() && (run.ID == "" || run.QueryDigest == state.Head.Digest(request.Query)) {
+		opening.members, purpose = targets, scope.ToStartRuns
+	}
+	proof, err := g.Prove(ctx, state, purpose, opening.negotiate(ctx)...)
+	if err != nil {
+		return nil, err
+	}
+	err = proof.Admit(ctx, func(tx *conversation.Tx) (err error) {
+		if turn, err = tx.OpenTurn(turnID); err == nil && opening.members != nil {
+			opening.input, err = tx.FreezeQuery(turn, request.Ref, request.Query)
+		}
+		return err
+	})
+	if err != nil {
+		return nil, err
+	}
+	found := &Found{Failed: map[string]*fault.Document{}}
+	if opening.input != "" {
+		if state, err = opening.start(ctx, proof); err == nil {
+			turn, err = state.OpenTurn(turnID)
+		}
+		if err != nil {
+			return nil, err
+		}
+		found.Context = opening.contexts(proof)
+	}
+	if err := found.search(ctx, g, turn, targets, request); err != nil {
+		return nil, err
+	}
+	return found, nil
+}
+
+// check cleans the query and returns the members to ask.
+func (r *SearchRequest) check(state *conversation.State, turn *conversation.Turn) ([]conversation.Member, error) {
+	if err := cmp.Or(checkQuery(state.Scope, r.Query), checkLimit(r.Limit, hub.MaxSearchResults)); err != nil {
+		return nil, err
+	}
+	r.Query, r.Limit = text.Pictured(r.Query), cmp.Or(r.Limit, hub.MaxSearchResults)
+	cross := state.Scope.CrossSystem()
+	members := state.Scope.Members
+	if cross || r.Ref != "" {
+		member, err := state.Scope.Member(r.Ref)
+		if members = []conversation.Member{member}; err != nil || cross {
+			return members, err
+		}
+	}
+	running := slices.DeleteFunc(slices.Clone(members), func(m conversation.Member) bool { return turn.Runs[m.Ref].ID == "" })
+	if len(running) == 0 {
+		_, err := invocation.RunOf(state, turn, members[0])
+		return nil, err
+	}
+	return running, nil
+}
+
+func checkQuery(s conversation.Scope, query string) error {
+	if limit := s.Audience(false).MaxQueryUnits(); text.Blank(query) || text.Units(query) > limit || !utf8.ValidString(query) {
+		return fault.InvalidInput.New("the query must be 1-%d characters of UTF-8", limit).Next("Say what you need in a few words.")
+	}
+	return nil
+}
+
+// checkLimit takes 0 for "as many as there may be".
+func checkLimit(limit, most int) error {
+	if limit < 0 || limit > most {
+		return fault.InvalidInput.New("the limit must be 1-%d", most)
+	}
+	return nil
+}
+
+func (f *Found) search(ctx context.Context, g scope.Group, turn *conversation.Turn, targets []conversation.Member, request SearchRequest) error {
+	lists, failures := make([]hub.ToolList, len(targets)), make([]error, len(targets))
+	scope.Together(scope.ForEach(targets, func(i int, member conversation.Member) {
+		lists[i], failures[i] = g.Client(member).Search(ctx, turn.Runs[member.Ref].ID, request.Query, request.Limit)
+	})...)
+	if i := slices.IndexFunc(failures, scope.IsRejection); i >= 0 {
+		return g.Observe(ctx, targets[i].Ref, failures[i])
+	}
+	if !slices.Contains(failures, nil) {
+		return fault.Worst(failures...)
+	}
+	return g.Update(ctx, func(tx *conversation.Tx) error {
+		turn, err := tx.OpenTurn(turn.ID)
+		if err := cmp.Or(err, tx.Head.Block.Err()); err != nil {
+			return err
+		}
+		window, err := tx.Window(turn)
+		if err != nil {
+			return err
+		}
+		var names []string
+		for i, member := range targets {
+			if failures[i] != nil {
+				f.Failed[member.Ref] = fault.ForModel(failures[i])
+			}
+			f.HasMore = f.HasMore || lists[i].Discovery.HasMore
+			names = append(names, window.Merge(tx.Scope.Found(member, lists[i].Revision, lists[i].Tools))...)
+		}
+		window.Promote(names)
+		for _, entry := range window.Callable() {
+			if slices.Contains(names, entry.Name) {
+				f.Tools = append(f.Tools, entry.Define(len(tx.Scope.Members) > 1 && !request.Bare))
+			}
+		}
+		f.Withheld = window.Withheld()
+		tx.StoreWindow(turn, window)
+		return nil
+	})
+}

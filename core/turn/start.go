@@ -1,0 +1,148 @@
+// Package turn is one round of a conversation as a host or model meets it:
+// start, search, tool calls, completion and delivery. One member, several
+// members and several systems share its code, and differ only in when a run
+// starts and what input and completion it gets.
+package turn
+
+import (
+	"cmp"
+	"context"
+
+	"bailinghub/core/catalog"
+	"bailinghub/core/conversation"
+	"bailinghub/core/fault"
+	"bailinghub/core/hub"
+	"bailinghub/core/scope"
+	"bailinghub/core/text"
+)
+
+// StartRequest is a user's message and how the host wants it handled.
+type StartRequest struct {
+	Turn    string
+	Message string
+	// ScopeRevision confirms a draft.
+	ScopeRevision *int64
+	RequireScope  bool
+	// OnDemandKnowledge asks for hints in place of inline documents.
+	OnDemandKnowledge bool
+	Format            catalog.Format
+}
+
+// Started is what a model needs for a turn. All of it is safe to show one.
+type Started struct {
+	Mode         string           `json:"mode"`
+	Closed       bool             `json:"closed"`
+	Directory    []DirectoryEntry `json:"directory"`
+	Context      []Context        `json:"context"`
+	SystemPrompt string           `json:"system_prompt"`
+	Tools
+}
+
+// Start saves a turn and its message, and then, in one system, starts a run
+// for every member. A repeat continues wherever the last attempt stopped.
+func Start(ctx context.Context, g scope.Group, request StartRequest) (*Started, error) {
+	if text.Blank(request.Message) {
+		return nil, fault.InvalidInput.New("the message is blank")
+	}
+	if err := checkLength(request.Message); err != nil {
+		return nil, err
+	}
+	state, turn, err := begin(ctx, g, request)
+	switch {
+	case err != nil:
+		return nil, err
+	case state.Scope.Chat():
+		return &Started{Mode: "chat"}, nil
+	case !turn.Open():
+		return &Started{Mode: "business", Closed: true}, nil
+	}
+	directory := newDirectory(g, state)
+	opening := newOpening(g, turn, text.Pictured(request.Message))
+	purpose := scope.ToAct
+	if !state.Scope.CrossSystem() {
+		opening.members, purpose = state.Scope.Members, scope.ToStartRuns
+	}
+	proof, err := g.Prove(ctx, state, purpose, append(directory.round(ctx), opening.negotiate(ctx)...)...)
+	if err != nil {
+		return nil, err
+	}
+	var rejected error
+	err = proof.Admit(ctx, func(tx *conversation.Tx) (err error) {
+		// Only a turn that is still open may act on its descriptions' answers.
+		if _, err = tx.OpenTurn(turn.ID); err == nil {
+			state, rejected = tx.State, directory.reject(tx)
+		}
+		return err
+	})
+	if err := cmp.Or(err, rejected); err != nil {
+		return nil, err
+	}
+	if len(opening.members) > 0 {
+		if state, err = opening.start(ctx, proof); err != nil {
+			return nil, err
+		}
+	}
+	if state.Head.Turn == nil || state.Head.Turn.ID != turn.ID {
+		return &Started{Mode: "business", Closed: true}, nil
+	}
+	started := &Started{Mode: "business", Directory: directory.entries(state, proof, opening), Context: opening.contexts(proof)}
+	started.SystemPrompt = systemPrompt(state.Scope, started.Directory, started.Context)
+	started.Tools, err = offer(state, state.Head.Turn, request.Format)
+	return started, err
+}
+
+func checkLength(userMessage string) error {
+	if units := text.Units(userMessage); units > hub.MaxMessageUnits {
+		return fault.InputTooLarge.New("the message is %d UTF-16 units long, and the Hub takes %d", units, hub.MaxMessageUnits)
+	}
+	return nil
+}
+
+// begin freezes the scope if the host confirmed it, and saves the turn unless
+// it exists. The turn is nil in a chat.
+func begin(ctx context.Context, g scope.Group, request StartRequest) (state *conversation.State, turn *conversation.Turn, err error) {
+	var blocked error
+	err = g.Update(ctx, func(tx *conversation.Tx) error {
+		state = tx.State
+		if request.RequireScope && len(tx.Scope.Members) == 0 {
+			return tx.Scope.RequireBusiness()
+		}
+		if tx.Scope.State == conversation.Unselected && request.ScopeRevision == nil {
+			return tx.Select(conversation.Scope{State: conversation.Ready, Locked: true})
+		}
+		if err := scope.Confirm(tx, request.ScopeRevision); err != nil || tx.Scope.Chat() {
+			return err
+		}
+		var err error
+		if turn, err = tx.Turn(request.Turn); err != nil || turn != nil {
+			if err == nil && turn.MessageDigest != tx.Head.Digest(request.Message) {
+				return fault.IDConflict.New("this turn was started with another message")
+			}
+			return err
+		}
+		if err := cmp.Or(tx.RequireRoom(request.Message), tx.Head.Block.Err()); err != nil {
+			return err
+		}
+		// A removal flags its login and then reads the pending index. Marking
+		// first and reading the flag second means that one sees the other.
+		if err := tx.MarkPending(); err != nil {
+			return err
+		}
+		registry, err := g.Connections.Registry()
+		if err != nil {
+			return err
+		}
+		if blocked = scope.RequireActive(registry, tx.Scope.Members); blocked != nil {
+			blocked = scope.Reject(tx, "", blocked)
+			return nil
+		}
+		if tx.Head.Turn != nil {
+			if err := End(tx, conversation.Cancelled, ""); err != nil {
+				return err
+			}
+		}
+		turn = tx.BeginTurn(request.Turn, request.Message, request.OnDemandKnowledge)
+		return nil
+	})
+	return state, turn, cmp.Or(err, blocked)
+}

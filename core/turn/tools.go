@@ -1,0 +1,77 @@
+package turn
+
+import (
+	"cmp"
+	"slices"
+
+	"bailinghub/core/catalog"
+	"bailinghub/core/conversation"
+	"bailinghub/core/fault"
+	"bailinghub/core/scope"
+)
+
+// Tools is what to offer a model with its next request.
+type Tools struct {
+	Tools []any `json:"tools"`
+	// Withheld names tools whose declarations differ.
+	Withheld []string `json:"conflicting_tools,omitempty"`
+}
+
+func offer(state *conversation.State, turn *conversation.Turn, format catalog.Format) (Tools, error) {
+	window, err := state.Window(turn)
+	if err != nil || !turn.Open() {
+		return Tools{}, err
+	}
+	// Across systems the knowledge tools are offered before any run can say.
+	audience := state.Scope.Audience(turn.Knowledge || turn.OnDemand && state.Scope.CrossSystem())
+	callable := window.Callable()
+	var definitions []catalog.Definition
+	for _, entry := range callable[:min(len(callable), catalog.MaxShown)] {
+		definitions = append(definitions, entry.Define(audience.Wrapped()))
+	}
+	// A steady order keeps a provider's prompt cache warm while use reorders the window.
+	slices.SortFunc(definitions, func(a, b catalog.Definition) int { return cmp.Compare(a.Name, b.Name) })
+	return Tools{catalog.Render(append(definitions, audience.MetaTools()...), format), window.Withheld()}, nil
+}
+
+// ListTools makes no request. A chat and an ended turn have no tools.
+func ListTools(g scope.Group, turnID string, format catalog.Format) (Tools, error) {
+	state, err := g.Read()
+	if err != nil || state.Scope.Chat() {
+		return Tools{}, err
+	}
+	turn, err := state.StartedTurn(turnID)
+	if err := cmp.Or(err, g.Blocked(state)); err != nil {
+		return Tools{}, err
+	}
+	return offer(state, turn, format)
+}
+
+// ShowTool returns one loaded declaration, with the tool's own schema.
+func ShowTool(g scope.Group, turnID, name, ref string) (*catalog.Definition, error) {
+	state, err := g.Read()
+	if err != nil {
+		return nil, err
+	}
+	turn, err := state.OpenTurn(turnID)
+	if err := cmp.Or(err, g.Blocked(state)); err != nil {
+		return nil, err
+	}
+	for _, meta := range state.Scope.Audience(turn.Knowledge).MetaTools() {
+		if meta.Name == name {
+			return &meta, nil
+		}
+	}
+	window, err := state.Window(turn)
+	if err != nil {
+		return nil, err
+	}
+	entry, err := window.Find(name, ref)
+	if err != nil {
+		return nil, err
+	}
+	if ref == "" && entry.Name != name && slices.ContainsFunc(window.Entries, func(e catalog.Entry) bool { return e.Tool.Name == name && e.Name != entry.Name }) {
+		return nil, fault.AuthorizationRequired.New("several systems have a tool %s", name)
+	}
+	return new(entry.Define(false)), nil
+}
