@@ -87,11 +87,11 @@ func (s *step) print(r result, failure error) error {
 
 // encodeDocument puts the error beside whatever result there is.
 func encodeDocument(document any, failure *fault.Document) (jsontext.Value, error) {
-	if document == nil {
-		document = struct{}{}
-	}
 	lenient := jsontext.AllowInvalidUTF8(true)
 	encoded, err := json.Marshal(document, json.Deterministic(true), lenient)
+	if string(encoded) == "null" {
+		encoded = []byte("{}")
+	}
 	if err != nil || failure == nil {
 		return encoded, err
 	}

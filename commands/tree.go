@@ -4,9 +4,14 @@ func tree() *command {
 	return &command{
 		name:    "bailinghub",
 		summary: "Act on business systems through a BailingHub, under real logins, approvals and an audit trail",
+		about:   "Every command is safe to run again. Output is JSON unless stdout is a terminal.",
 		example: "bailinghub demo",
 		children: []*command{
-			connectionCommand(), jobCommand(), versionCommand(),
+			connectionCommand(), callCommand(),
+			scopeCommand(), turnCommand(), toolsCommand(), invokeCommand(), invocationCommand(), archiveCommand(),
+			taskCommand(), knowledgeCommand(), artifactCommand(),
+			statusCommand(), syncCommand(), conversationCommand(), doctorCommand(),
+			jobCommand(), mcpCommand(), sandboxCommand(), versionCommand(),
 		},
 	}
 }

@@ -1,0 +1,198 @@
+package commands
+
+import (
+	"bufio"
+	"fmt"
+	"iter"
+	"strconv"
+	"strings"
+
+	"github.com/urfave/cli/v2"
+
+	"bailinghub/core/archive"
+	"bailinghub/core/hub"
+	"bailinghub/core/operator"
+	"bailinghub/core/scope"
+	"bailinghub/core/turn"
+)
+
+func historyFlag() cli.Flag {
+	return stringFlag("history", "the host's chat messages, as a JSON array or JSON Lines, from a `FILE` or - for stdin")
+}
+
+func syncFlags() []cli.Flag {
+	return inConversation(allFlag("conversation with undelivered work"), boolFlag("retry-refused", "also send what the Hub has refused for good"))
+}
+
+func archiveCommand() *command {
+	return &command{
+		name: "archive", summary: "Upload, check and export the visible transcript", example: "bailinghub archive status",
+		children: []*command{{
+			name: "sync", summary: "Upload saved events; this never starts, resumes or completes anything", example: "bailinghub archive sync --all",
+			flags: syncFlags(), run: oneOrAll(withGroup(runArchiveSync), runSyncAll(true)),
+		}, {
+			name: "status", summary: "Show what is delivered and whether text is missing, without asking the Hub",
+			example: "bailinghub archive status --history chat.jsonl",
+			flags:   inConversation(allFlag("conversation"), historyFlag()), run: oneOrAll(withGroup(runArchiveStatus), runArchiveStatusAll),
+		}, {
+			name: "export", summary: "Print the local transcript", example: "bailinghub archive export --format markdown > ticket-812.md",
+			about: "Prints the transcript itself, not a JSON document.",
+			flags: inConversation(stringFlag("format", "write `jsonl|markdown`; default jsonl")), run: withGroup(runArchiveExport),
+		}},
+	}
+}
+
+func syncCommand() *command {
+	return &command{
+		name: "sync", summary: "Deliver saved completions and archives; this runs no business action", example: "bailinghub sync --all",
+		flags: syncFlags(), run: oneOrAll(withGroup(runSync), runSyncAll(false)),
+	}
+}
+
+func (s *step) history() ([]archive.Message, error) {
+	if !s.flags.IsSet("history") {
+		return nil, nil
+	}
+	history, err := s.readText("history", maxHistoryFile)
+	if err != nil {
+		return nil, err
+	}
+	return archive.ParseHistory(history)
+}
+
+func (s *step) deliveryOptions(archiveOnly bool) turn.DeliveryOptions {
+	return turn.DeliveryOptions{ArchiveOnly: archiveOnly, RetryRefused: s.flags.Bool("retry-refused")}
+}
+
+func runSync(s *step, g scope.Group) (result, error) {
+	delivery, err := operator.Sync(s.ctx, g, s.deliveryOptions(false))
+	return result{document: delivery, text: func(out *screen) { out.line("%s", describeDelivery(delivery)) }}, err
+}
+
+func runArchiveSync(s *step, g scope.Group) (result, error) {
+	delivery, err := operator.Sync(s.ctx, g, s.deliveryOptions(true))
+	return shown(&delivery.Archive, writeArchiveStatus), err
+}
+
+func runSyncAll(archiveOnly bool) func(*step, operator.Home) (result, error) {
+	return func(s *step, home operator.Home) (result, error) {
+		rows, err := home.SyncAll(s.ctx, s.deliveryOptions(archiveOnly))
+		delivered := 0
+		for _, row := range rows {
+			if row.Err == nil {
+				delivered++
+			}
+		}
+		summary := fmt.Sprintf("Delivered %d of %s.", delivered, count(len(rows), "pending conversation"))
+		if rows == nil {
+			summary = "Nothing is pending."
+		}
+		return swept(rows, nil, func(turn.Delivery) []string { return nil }, summary), err
+	}
+}
+
+func describeDelivery(d turn.Delivery) string {
+	if d.Delivered {
+		return "Everything is delivered."
+	}
+	return fmt.Sprintf("Not delivered: %s and %s.", count(d.Archive.Pending, "event"), count(d.PendingCompletions, "completion"))
+}
+
+func runArchiveStatus(s *step, g scope.Group) (result, error) {
+	history, err := s.history()
+	if err != nil {
+		return result{}, err
+	}
+	status, err := archive.Check(s.ctx, g, history)
+	return shown(&status, writeArchiveStatus), err
+}
+
+func runArchiveStatusAll(s *step, home operator.Home) (result, error) {
+	rows, err := operator.Sweep(s.ctx, home, operator.Everything, func(g scope.Group) (archive.Status, error) { return archive.Check(s.ctx, g, nil) })
+	return swept(rows, []string{"STATE", "EVENTS", "PENDING", "CAUSE"}, func(a archive.Status) []string {
+		return []string{a.State, strconv.Itoa(a.Events), strconv.Itoa(a.Pending), a.Cause}
+	}, count(len(rows), "conversation")+"."), err
+}
+
+func writeArchiveStatus(out *screen, status *archive.Status) {
+	switch {
+	case status.State == "storage_error":
+		return
+	case status.SyncState == "inactive":
+		out.line("No archive: this conversation has no frozen business scope.")
+		return
+	}
+	out.line("Archive %s: %d of %s delivered.", status.SyncState, status.Events-status.Pending, count(status.Events, "event"))
+	if status.Cause != "" {
+		out.line("Cause: %s.", status.Cause)
+	}
+	if status.Missing > 0 {
+		out.line("Recovery gap: %s never reached it.", count(status.Missing, "visible message"))
+	} else if status.Coverage != "unverified" {
+		out.line("It holds every message of the history.")
+	}
+}
+
+func runArchiveExport(s *step, g scope.Group) (result, error) {
+	format, err := s.choice("format", "jsonl", "markdown")
+	if err != nil {
+		return result{}, err
+	}
+	if s.flags.IsSet("get") {
+		return result{}, s.usage("--get does not apply to a transcript")
+	}
+	entries, err := archive.Export(g.Conversation)
+	if err != nil {
+		return result{}, err
+	}
+	render := s.jsonLine
+	if format == "markdown" {
+		render = markdownRenderer(isTerminal(s.Stdout))
+	}
+	return silence, writeTranscript(bufio.NewWriterSize(s.Stdout, 64<<10), entries, render)
+}
+
+func writeTranscript(out *bufio.Writer, entries iter.Seq2[archive.Entry, error], render func(archive.Entry) []byte) error {
+	for entry, err := range entries {
+		if err != nil {
+			_ = out.Flush()
+			return err
+		}
+		_, _ = out.Write(render(entry))
+	}
+	return out.Flush()
+}
+
+func (s *step) jsonLine(entry archive.Entry) []byte {
+	encoded, _ := encodeDocument(entry, nil)
+	return append(escape(encoded, s.flags.Bool("ascii")), '\n')
+}
+
+// markdownRenderer sets what people wrote as indented code, so that it can
+// never pass for a heading, a link or HTML.
+func markdownRenderer(terminal bool) func(archive.Entry) []byte {
+	indent := strings.NewReplacer("\r\n", "\n    ", "\n", "\n    ", "\r", "\n    ")
+	speakers := map[string]string{hub.UserMessage: "User", hub.AssistantMessage: "Assistant"}
+	turns := 0
+	return func(e archive.Entry) []byte {
+		var text string
+		switch {
+		case e.Kind == hub.TurnStart:
+			turns++
+			text = fmt.Sprintf("## Turn %d, %s", turns, e.At.Format("2006-01-02 15:04:05 UTC"))
+			if turns > 1 {
+				text = "\n" + text
+			}
+		case e.Kind == hub.TurnEnd:
+			text = "\n\n*" + e.Status + "*\n"
+		case e.Continues:
+			text = indent.Replace(e.Content)
+		case e.Content != "":
+			text = "\n\n**" + speakers[e.Kind] + "**\n\n    " + indent.Replace(e.Content)
+		}
+		if terminal {
+			text = forTerminal(text)
+		}
+		return []byte(text)
+	}
+}

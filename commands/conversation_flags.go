@@ -1,0 +1,98 @@
+package commands
+
+import (
+	"github.com/urfave/cli/v2"
+
+	"bailinghub/core/catalog"
+	"bailinghub/core/scope"
+	"bailinghub/core/text"
+)
+
+// Limits on input files. They count bytes on disk, so UTF-16 has room too.
+const (
+	maxMessageFile   = 16 << 20
+	maxArgumentsFile = 8 << 20
+	maxHistoryFile   = 64 << 20
+)
+
+// inConversation adds --conversation to a command's own flags.
+func inConversation(flags ...cli.Flag) []cli.Flag {
+	return append(flags, stringFlag("conversation", "the host's `ID` for the conversation; default $BAILINGHUB_CONVERSATION"))
+}
+
+// inTurn adds --conversation and --turn.
+func inTurn(flags ...cli.Flag) []cli.Flag {
+	return append(inConversation(flags...), stringFlag("turn", "the host's `ID` for the turn; default $BAILINGHUB_TURN"))
+}
+
+func refFlag() cli.Flag {
+	return stringFlag("ref", "the authorization to act as, by its `REF`; needed when there are several")
+}
+
+func formatFlag() cli.Flag {
+	return stringFlag("format", "declare tools for a `PROVIDER`: native (default), openai, openai-responses or anthropic")
+}
+
+func (s *step) format() (catalog.Format, error) {
+	format, err := s.choice("format", string(catalog.Native), string(catalog.OpenAI), string(catalog.OpenAIResponses), string(catalog.Anthropic))
+	return catalog.Format(format), err
+}
+
+// group opens the conversation that the flags name.
+func (s *step) group() (scope.Group, error) {
+	id := s.setting("conversation", "CONVERSATION")
+	if id == "" {
+		return scope.Group{}, s.usage("no conversation: give --conversation or set BAILINGHUB_CONVERSATION")
+	}
+	return s.groupNamed(id)
+}
+
+func (s *step) groupNamed(id string) (scope.Group, error) {
+	connections, err := s.connections()
+	if err != nil {
+		return scope.Group{}, err
+	}
+	return scope.Open(connections, id)
+}
+
+// withGroup adapts a command that works on one conversation.
+func withGroup(run func(*step, scope.Group) (result, error)) func(*step) (result, error) {
+	return func(s *step) (result, error) {
+		g, err := s.group()
+		if err != nil {
+			return result{}, err
+		}
+		return run(s, g)
+	}
+}
+
+// withTurn adapts a command that works on one turn.
+func withTurn(run func(s *step, g scope.Group, turnID string) (result, error)) func(*step) (result, error) {
+	return withGroup(func(s *step, g scope.Group) (result, error) {
+		id := s.setting("turn", "TURN")
+		if id == "" {
+			return result{}, s.usage("no turn: give --turn or set BAILINGHUB_TURN")
+		}
+		if err := text.CheckID("turn id", id); err != nil {
+			return result{}, err
+		}
+		return run(s, g, id)
+	})
+}
+
+// revision reads a revision flag, nil if it was not given.
+func (s *step) revision(flag string) *int64 {
+	if !s.flags.IsSet(flag) {
+		return nil
+	}
+	return new(int64(s.flags.Int(flag)))
+}
+
+// shown pairs a core call's answer with its text, which is skipped if the call
+// failed without one.
+func shown[T any](document *T, text func(*screen, *T)) result {
+	if document == nil {
+		return result{}
+	}
+	return result{document: document, text: func(out *screen) { text(out, document) }}
+}

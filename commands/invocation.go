@@ -1,0 +1,163 @@
+package commands
+
+import (
+	"fmt"
+	"strconv"
+	"strings"
+
+	"bailinghub/core/conversation"
+	"bailinghub/core/invocation"
+	"bailinghub/core/operator"
+	"bailinghub/core/scope"
+)
+
+func invocationCommand() *command {
+	return &command{
+		name: "invocation", summary: "Find, read, resume and settle earlier calls", example: "bailinghub invocation list --all --state open", forModel: true,
+		children: []*command{{
+			name: "list", summary: "List calls from the journal, without asking the Hub", forModel: true,
+			example: "bailinghub invocation list --all --state open",
+			flags:   inConversation(allFlag("conversation"), stringFlag("state", "only calls in this `STATE`, or open for all that need a result")),
+			run:     oneOrAll(withGroup(runInvocationList), runInvocationListAll),
+		}, {
+			name: "inspect", args: "ID", summary: "Read a call's receipt; this never runs it", forModel: true,
+			example: `bailinghub invocation inspect "$id"`, flags: inConversation(),
+			run: withInvocation(func(s *step, g scope.Group) (invocation.Outcome, error) {
+				return invocation.Inspect(s.ctx, g, s.arg(0))
+			}),
+		}, {
+			name: "resume", args: "[ID]", summary: "Continue a call, which runs it if it is approved", forModel: true,
+			about:   "Needs no open turn. With --all, takes only the calls that a person has approved.",
+			example: "bailinghub invocation resume \"$id\" --wait 10m\nbailinghub invocation resume --all --dry-run",
+			flags:   inConversation(waitFlag(), allFlag("approved call"), boolFlag("dry-run", "with --all, only show what would run")),
+			run:     oneOrAll(runInvocationResume, runInvocationResumeAll),
+		}, {
+			name: "settle", args: "ID", summary: "Record a person's verdict on an open call", forModel: true,
+			about:   "Check the business system first. The verdict is local, and the call is never resumed again.",
+			example: `bailinghub invocation settle "$id" --outcome applied`,
+			flags:   inConversation(stringFlag("outcome", "what really happened: `applied|not-applied|abandoned`")), run: runInvocationSettle,
+		}},
+	}
+}
+
+// withInvocation looks for the call's conversation only if none is named, so a
+// host's own conversation can never reach another's call.
+func withInvocation(run func(*step, scope.Group) (invocation.Outcome, error)) func(*step) (result, error) {
+	return withHome(func(s *step, home operator.Home) (r result, err error) {
+		id := s.setting("conversation", "CONVERSATION")
+		if id == "" && !s.flags.IsSet("conversation") {
+			if id, err = home.Holder(s.ctx, s.arg(0)); err != nil {
+				return r, err
+			}
+		}
+		g, err := scope.Open(home.Connections, id)
+		if err != nil {
+			return r, err
+		}
+		outcome, err := run(s, g)
+		return shown(&outcome, writeOutcome), err
+	})
+}
+
+func runInvocationResume(s *step) (result, error) {
+	if len(s.args) == 0 || s.flags.Bool("dry-run") {
+		return result{}, s.usage("give an ID, or --all; --dry-run needs --all")
+	}
+	return withInvocation(func(s *step, g scope.Group) (invocation.Outcome, error) {
+		defer operator.FinishOwned(s.ctx, g)
+		return invocation.Resume(s.ctx, g, s.arg(0), invocation.Resumption{Patience: s.patience()})
+	})(s)
+}
+
+func runInvocationSettle(s *step) (result, error) {
+	verdict, err := s.choice("outcome", conversation.Applied, conversation.NotApplied, conversation.Abandoned)
+	if err != nil || !s.flags.IsSet("outcome") {
+		return result{}, s.usage("--outcome must be applied, not-applied or abandoned")
+	}
+	return withInvocation(func(s *step, g scope.Group) (invocation.Outcome, error) {
+		defer operator.FinishOwned(s.ctx, g)
+		return invocation.Settle(s.ctx, g, s.arg(0), verdict)
+	})(s)
+}
+
+func runInvocationResumeAll(s *step, home operator.Home) (result, error) {
+	if s.flags.IsSet("wait") {
+		return result{}, s.usage("--all does not wait")
+	}
+	rows, err := home.ResumeAll(s.ctx, s.flags.Bool("dry-run"))
+	taken, waiting := 0, 0
+	for _, row := range rows {
+		taken, waiting = taken+len(row.Result.Calls), waiting+row.Result.Waiting
+	}
+	return swept(rows, []string{"CALLS", "WAITING"}, func(r operator.Resumed) []string {
+		var calls []string
+		for _, call := range r.Calls {
+			calls = append(calls, describeOutcome(&call.Outcome))
+		}
+		return []string{strings.Join(calls, "; "), strconv.Itoa(r.Waiting)}
+	}, fmt.Sprintf("%s decided, %d still awaiting approval.", count(taken, "call"), waiting)), err
+}
+
+func (s *step) stateFilter() (string, error) {
+	if !s.flags.IsSet("state") {
+		return "", nil
+	}
+	return s.choice("state", invocation.Filters()...)
+}
+
+func runInvocationList(s *step, g scope.Group) (result, error) {
+	filter, err := s.stateFilter()
+	if err != nil {
+		return result{}, err
+	}
+	calls, err := invocation.List(g.Conversation, filter)
+	if err != nil {
+		return result{}, err
+	}
+	return result{document: map[string]any{"invocations": calls}, text: func(out *screen) { writeCalls(out, calls) }}, nil
+}
+
+func runInvocationListAll(s *step, home operator.Home) (result, error) {
+	filter, err := s.stateFilter()
+	if err != nil {
+		return result{}, err
+	}
+	type journal struct {
+		Calls []invocation.Listed `json:"-"`
+		Count int                 `json:"invocations"`
+	}
+	rows, err := operator.Sweep(s.ctx, home, operator.Reach(filter != "open"), func(g scope.Group) (journal, error) {
+		calls, err := invocation.List(g.Conversation, filter)
+		return journal{calls, len(calls)}, err
+	})
+	var calls []invocation.Listed
+	var unreadable []operator.Row[journal]
+	for _, row := range rows {
+		if calls = append(calls, row.Result.Calls...); row.Err != nil {
+			unreadable = append(unreadable, row)
+		}
+	}
+	return result{
+		document: map[string]any{"invocations": calls, "unreadable": unreadable},
+		text: func(out *screen) {
+			writeCalls(out, calls)
+			writeFailures(out, unreadable)
+		},
+	}, err
+}
+
+func writeCalls(out *screen, calls []invocation.Listed) {
+	if calls == nil {
+		out.line("No calls.")
+		return
+	}
+	var rows [][]string
+	for _, c := range calls {
+		state := string(c.State)
+		if c.Settled != "" {
+			state = "settled: " + c.Settled
+		}
+		rows = append(rows, []string{c.Conversation, c.Turn, c.CallID, c.Tool, state, relative(c.CreatedAt), c.ID})
+	}
+	out.table([]string{"CONVERSATION", "TURN", "CALL", "TOOL", "STATE", "MADE", "INVOCATION"}, rows)
+}

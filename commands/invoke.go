@@ -1,0 +1,174 @@
+package commands
+
+import (
+	"strings"
+	"time"
+
+	"github.com/go-json-experiment/json/jsontext"
+	"github.com/urfave/cli/v2"
+
+	"bailinghub/core/action"
+	"bailinghub/core/catalog"
+	"bailinghub/core/conversation"
+	"bailinghub/core/hub"
+	"bailinghub/core/invocation"
+	"bailinghub/core/scope"
+	"bailinghub/core/turn"
+)
+
+func waitFlag() cli.Flag {
+	return durationFlag("wait", "wait up to this `DURATION` for an approval or a rate limit")
+}
+
+func argumentFlags(flags ...cli.Flag) []cli.Flag {
+	return append(flags, stringFlag("args", "the arguments, as one `JSON` object"), stringFlag("args-file", "read that object from a `FILE`, or - for stdin"), waitFlag())
+}
+
+const argumentsHelp = "name=value takes its type from the tool's schema, so 007 stays a string where one is expected.\nname:=json gives any JSON value."
+
+func invokeCommand() *command {
+	return &command{
+		name: "invoke", args: "[TOOL] [name=value]...", summary: "Call a business tool in a turn", forModel: true,
+		about: "A call is its conversation, turn and call id, and runs at most once: a repeat continues or replays it.\n" + argumentsHelp,
+		example: "bailinghub invoke order_refund order_id=A-1001 amount=12.50 --call-id refund --wait 10m\n" +
+			`echo "$model_tool_call" | bailinghub invoke --tool-call -`,
+		flags: inTurn(argumentFlags(
+			stringFlag("call-id", "the host's `ID` for this call; needed unless the tool is read-only"), refFlag(),
+			stringFlag("tool-call", "take one OpenAI, Anthropic or MCP tool call from a `FILE`, or - for stdin"),
+			boolFlag("allow-duplicate", "run even if an equal write is open or already ran in this turn"))...),
+		run: withTurn(runInvoke),
+	}
+}
+
+func runInvoke(s *step, g scope.Group, turnID string) (result, error) {
+	if s.flags.IsSet("call-id") && s.flags.String("call-id") == "" {
+		return result{}, s.usage("--call-id is empty")
+	}
+	if s.flags.IsSet("tool-call") {
+		return runToolCall(s, g, turnID)
+	}
+	request, err := s.invocationRequest()
+	if err != nil {
+		return result{document: invocation.Outcome{State: conversation.NotDispatched}, text: func(*screen) {}}, err
+	}
+	request.Turn, request.CallID, request.Ref, request.AllowDuplicate = turnID, s.flags.String("call-id"), s.flags.String("ref"), s.flags.Bool("allow-duplicate")
+	outcome, err := invocation.Invoke(s.ctx, g, request)
+	return shown(&outcome, writeOutcome), err
+}
+
+func runToolCall(s *step, g scope.Group, turnID string) (result, error) {
+	if len(s.args) > 0 || s.flags.IsSet("args") || s.flags.IsSet("args-file") || s.flags.IsSet("ref") {
+		return result{}, s.usage("--tool-call brings its own tool, authorization and arguments")
+	}
+	document, err := s.readText("tool-call", maxArgumentsFile)
+	if err != nil {
+		return result{}, err
+	}
+	call, err := catalog.ParseToolCall([]byte(document))
+	if err != nil {
+		return result{}, err
+	}
+	if s.flags.IsSet("call-id") {
+		call.ID = s.flags.String("call-id")
+	}
+	answer, err := turn.Dispatch(s.ctx, g, turn.Host{Turn: turnID, Patience: s.patience(), AllowDuplicate: s.flags.Bool("allow-duplicate")}, call)
+	if outcome, ok := answer.(invocation.Outcome); ok {
+		return shown(&outcome, writeOutcome), err
+	}
+	return result{document: answer}, err
+}
+
+// invocationRequest reads the tool, its arguments and the wait.
+func (s *step) invocationRequest() (request invocation.Request, err error) {
+	if len(s.args) == 0 {
+		return request, s.usage("missing TOOL")
+	}
+	request.Tool, request.Patience = s.args[0], s.patience()
+	object, given, err := s.textOrFile("args", maxArgumentsFile)
+	if err == nil && given {
+		request.Arguments, err = catalog.ArgumentsFromJSON([]byte(object))
+	}
+	for _, pair := range s.args[1:] {
+		if err == nil {
+			err = request.Arguments.Add(pair)
+		}
+	}
+	return request, err
+}
+
+func (s *step) patience() invocation.Patience {
+	patience := invocation.Patience{Wait: s.flags.Duration("wait")}
+	if patience.Wait > 0 && isTerminal(s.Stderr) {
+		patience.Waiting = func(o invocation.Outcome) {
+			s.notice("%s. Waiting up to %s; Ctrl-C leaves it open.", describeOutcome(&o), patience.Wait)
+		}
+	}
+	return patience
+}
+
+func describeOutcome(o *invocation.Outcome) string {
+	state := strings.ReplaceAll(string(o.State), "_", " ")
+	switch {
+	case o.Settled != "":
+		state = "settled as " + o.Settled
+	case o.RetryAfterMS != nil:
+		state = "rate-limited for " + (time.Duration(*o.RetryAfterMS) * time.Millisecond).Round(time.Second).String()
+	case o.Approval == "approved":
+		state = "approved, and not yet run"
+	case o.State == hub.Executed && o.Replayed:
+		state = "executed earlier, and not again"
+	}
+	return o.Tool + ": " + state
+}
+
+func writeOutcome(out *screen, o *invocation.Outcome) {
+	if o.ID == "" || o.State == conversation.NotDispatched {
+		return
+	}
+	out.line("%s", describeOutcome(o))
+	if data := o.Data.Clone(); data != nil && data.Indent(jsontext.WithIndent("  ")) == nil {
+		out.line("%s", data)
+	} else if o.Text != "" {
+		out.line("%s", o.Text)
+	}
+	if o.Truncated {
+		out.line("(The Hub cut this result.)")
+	}
+	if !o.OK {
+		out.line("Invocation %s", o.ID)
+	}
+}
+
+func callCommand() *command {
+	return &command{
+		name: "call", args: "TOOL [name=value]...", summary: "Run one governed action in one line, safe to rerun",
+		about: "Makes a conversation and a turn for the one call, and archives them. An id runs at most once in this home,\n" +
+			"even across a new login. The exit code is the business outcome's.\n" + argumentsHelp,
+		example: `bailinghub call stock_adjust sku=MUG-1 delta=-2 --connection warehouse --id breakage-0412 --reason "Two mugs broke"`,
+		flags: argumentFlags(stringFlag("connection", "act as the connection with this `NAME`"),
+			stringFlag("id", "an `ID` for this action; needed unless the tool is read-only"), stringFlag("reason", "`TEXT` for the audit trail")),
+		run: runCall,
+	}
+}
+
+func runCall(s *step) (result, error) {
+	if s.flags.String("connection") == "" {
+		return result{}, s.usage("missing --connection; `call` never picks an identity by default")
+	}
+	request, err := s.invocationRequest()
+	if err != nil {
+		return result{}, err
+	}
+	connections, err := s.connections()
+	if err != nil {
+		return result{}, err
+	}
+	called, err := action.Call(s.ctx, connections, action.CallRequest{
+		Connection: s.flags.String("connection"), ID: s.flags.String("id"), Reason: s.flags.String("reason"), Invocation: request,
+	})
+	return shown(&called, func(out *screen, called *action.Called) {
+		if writeOutcome(out, &called.Outcome); called.OK && !called.Delivered {
+			out.line("Its audit trail is saved but not yet delivered. Run `bailinghub sync --all` later.")
+		}
+	}), err
+}

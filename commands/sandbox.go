@@ -1,0 +1,158 @@
+package commands
+
+import (
+	"cmp"
+	"crypto/tls"
+	"crypto/x509"
+	"encoding/json"
+	"errors"
+	"net/http"
+	neturl "net/url"
+	"os"
+	"strings"
+
+	"github.com/go-json-experiment/json/jsontext"
+	"github.com/urfave/cli/v2"
+
+	"bailinghub/core/fault"
+	"bailinghub/core/sandbox"
+	"bailinghub/core/text"
+)
+
+const maxSandboxFile = 16 << 20
+
+func sandboxCommand() *command {
+	return &command{
+		name: "sandbox", summary: "Run a local Hub for trying things and testing hosts",
+		about:   "It listens on loopback and keeps everything in memory. The other commands here find it by --hub or $BAILINGHUB_HUB_URL.",
+		example: "bailinghub sandbox serve --port 8787",
+		children: append([]*command{{
+			name: "serve", summary: "Serve until interrupted, after printing one JSON line", example: "bailinghub sandbox serve --core 0.7 --latency 50ms",
+			flags: []cli.Flag{
+				intFlag("port", "listen on port `N`; default a free one"), stringFlag("core", "behave as Core `0.10|0.7`"),
+				durationFlag("latency", "delay every request by this `DURATION`"), durationFlag("access-ttl", "let access tokens last this `DURATION`; default 15m"),
+				boolFlag("tls", "serve HTTPS; the line's ca_file is for $BAILINGHUB_CA_FILE"), stringFlag("tools", "add or change apps and tools from a JSON `FILE`"),
+			},
+			run: runSandboxServe,
+		}, {
+			name: "consent", args: "URL", summary: "Play the browser in a login",
+			example: `BROWSER="bailinghub sandbox consent --account alice" bailinghub connection add shop --app shop --workspace orders`,
+			flags: []cli.Flag{
+				stringFlag("account", "log in as this `NAME`"), stringFlag("display-name", "the business system's `NAME` for the account"),
+				boolFlag("deny", "refuse instead"), boolFlag("no-follow", "only print the callback URL, as for a login over SSH"),
+			},
+			run: runSandboxConsent,
+		}}, sandboxControls()...),
+	}
+}
+
+func runSandboxServe(s *step) (r result, err error) {
+	options := sandbox.Options{Latency: s.flags.Duration("latency"), AccessTTL: s.flags.Duration("access-ttl")}
+	if options.Core, err = s.choice("core", sandbox.CoreCurrent, sandbox.CoreOld); err != nil {
+		return r, err
+	}
+	if options.Tools, err = s.optionalFile("tools"); err != nil {
+		return r, err
+	}
+	server, err := startSandbox(options, s.flags.Int("port"), s.flags.Bool("tls"))
+	if err != nil {
+		return r, err
+	}
+	defer server.Close()
+	ready := map[string]string{"url": server.URL, "client_token": server.ClientToken, "route": "orders", "core": options.Core, "approvals_url": server.URL + "/approvals"}
+	if server.CertPEM != nil {
+		if ready["ca_file"], err = writeTemp("bailinghub-sandbox-*.pem", server.CertPEM); err != nil {
+			return r, err
+		}
+		defer os.Remove(ready["ca_file"])
+	}
+	err = s.print(result{document: ready, text: func(out *screen) {
+		out.line("Sandbox Hub (Core %s) is running. Ctrl-C stops it. In another terminal:\n", options.Core)
+		if out.line("  export BAILINGHUB_HUB_URL=%s", server.URL); server.CertPEM != nil {
+			out.line("  export BAILINGHUB_CA_FILE=%s", ready["ca_file"])
+		}
+		out.line("  bailinghub connection add shop --app shop --workspace orders\n")
+		out.line("Approve calls at %s. The Client Token for route orders is %s.", ready["approvals_url"], server.ClientToken)
+	}}, nil)
+	if err == nil {
+		<-s.ctx.Done()
+	}
+	return silence, err
+}
+
+func startSandbox(options sandbox.Options, port int, useTLS bool) (*sandbox.Server, error) {
+	hub, err := sandbox.New(options)
+	if err != nil {
+		return nil, fault.InvalidInput.New("%v", err)
+	}
+	server, err := sandbox.Listen(hub, port, useTLS)
+	if err != nil {
+		return nil, fault.InvalidInput.New("%v", err).Next("Choose another --port, or leave it out.")
+	}
+	return server, nil
+}
+
+func writeTemp(pattern string, data []byte) (string, error) {
+	file, err := os.CreateTemp("", pattern)
+	if err == nil {
+		_, err = file.Write(data)
+		err = cmp.Or(err, file.Close())
+	}
+	if err != nil {
+		return "", fault.StorageError.New("a temporary file cannot be written").Detailed("%v", err).Next("Check TMPDIR.")
+	}
+	return file.Name(), nil
+}
+
+func (s *step) optionalFile(flag string) ([]byte, error) {
+	if !s.flags.IsSet(flag) {
+		return nil, nil
+	}
+	content, err := s.readText(flag, maxSandboxFile)
+	return []byte(content), err
+}
+
+func runSandboxConsent(s *step) (result, error) {
+	options := sandbox.ConsentOptions{Account: s.flags.String("account"), DisplayName: s.flags.String("display-name"), Deny: s.flags.Bool("deny"), NoFollow: s.flags.Bool("no-follow")}
+	if options.Account == "" && !options.Deny {
+		return result{}, s.usage("missing --account")
+	}
+	return s.control(s.arg(0), func(c sandbox.Control) (any, error) {
+		callback, err := c.Consent(s.ctx, s.arg(0), options)
+		if !options.NoFollow {
+			return map[string]bool{"approved": !options.Deny}, err
+		}
+		return map[string]string{"callback_url": callback}, err
+	})
+}
+
+// control makes one call to a sandbox, and prints what it answers.
+func (s *step) control(url string, call func(sandbox.Control) (any, error)) (result, error) {
+	if url == "" {
+		return result{}, s.usage("no sandbox: give --hub or set BAILINGHUB_HUB_URL")
+	}
+	transport := s.RoundTripper
+	if transport == nil {
+		roots := x509.NewCertPool()
+		if data, err := os.ReadFile(s.variable("CA_FILE")); err == nil {
+			decoded, _ := text.Decode("BAILINGHUB_CA_FILE", data)
+			roots.AppendCertsFromPEM([]byte(decoded))
+		}
+		transport = &http.Transport{TLSClientConfig: &tls.Config{RootCAs: roots, MinVersion: tls.VersionTLS12}, DisableKeepAlives: true}
+	}
+	answer, err := call(sandbox.Control{URL: strings.TrimRight(url, "/"), HTTP: &http.Client{Transport: transport}})
+	_, unreachable := errors.AsType[*neturl.Error](err)
+	switch {
+	case err != nil && s.ctx.Err() != nil:
+		return result{}, s.ctx.Err()
+	case unreachable:
+		return result{}, fault.HubUnreachable.New("the sandbox did not answer").Detailed("%v", err).Next("Start one with `bailinghub sandbox serve`.")
+	case fault.Is(err, fault.Internal):
+		return result{}, fault.InvalidInput.New("%v", err)
+	case err != nil:
+		return result{}, err
+	}
+	// The sandbox's types are written for encoding/json.
+	encoded, err := json.Marshal(answer)
+	return result{document: jsontext.Value(encoded)}, err
+}

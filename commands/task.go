@@ -1,0 +1,67 @@
+package commands
+
+import (
+	"strconv"
+
+	"bailinghub/core/scope"
+)
+
+func taskCommand() *command {
+	return &command{
+		name: "task", summary: "Work under an administrator's task and budget", example: `bailinghub task bind "$task_id"`,
+		children: []*command{{
+			name: "members", summary: "Print what the administrator needs to create a task for this conversation",
+			example: "bailinghub task members > members.json", flags: inConversation(), run: withGroup(runTaskMembers),
+		}, {
+			name: "bind", args: "ID", summary: "Bind the conversation to a task, for good",
+			about:   "Checks the task with every member. A failed bind blocks business until one succeeds.",
+			example: `bailinghub task bind "$task_id"`,
+			flags:   inConversation(intFlag("scope-revision", "confirm and freeze the draft that has revision `N`")),
+			run: withGroup(func(s *step, g scope.Group) (result, error) {
+				return showTask(g.BindTask(s.ctx, s.arg(0), s.revision("scope-revision")))
+			}),
+		}, {
+			name: "show", summary: "Show the task's state and budget", example: "bailinghub task show --get counters.write_consumed", flags: inConversation(),
+			run: withGroup(func(s *step, g scope.Group) (result, error) { return showTask(g.ShowTask(s.ctx)) }),
+		}},
+	}
+}
+
+func runTaskMembers(_ *step, g scope.Group) (result, error) {
+	members, err := g.TaskMembers()
+	if err != nil {
+		return result{}, err
+	}
+	return result{document: map[string]any{"client_conversation_id": g.HubID(), "members": members}, text: func(out *screen) {
+		var rows [][]string
+		for _, m := range members {
+			rows = append(rows, []string{m.SessionID, m.App, m.Workspace})
+		}
+		out.line("Conversation on the Hub: %s", g.HubID())
+		out.table([]string{"SESSION", "APP", "WORKSPACE"}, rows)
+	}}, nil
+}
+
+func showTask(view scope.TaskView, err error) (result, error) {
+	if view.State == "" {
+		return result{}, err
+	}
+	return shown(&view, func(out *screen, v *scope.TaskView) {
+		if v.TaskID == "" {
+			out.line("This conversation has no task.")
+			return
+		}
+		out.line("Task %s is %s.", v.TaskID, v.State)
+		if v.Policy == nil {
+			return
+		}
+		limit := "no limit"
+		if v.Policy.MaxWrites != nil {
+			limit = strconv.FormatInt(*v.Policy.MaxWrites, 10) + " allowed"
+		}
+		out.line("Writes: %d used, %d reserved, %s. Running: %d of %d.", v.Counters.Consumed, v.Counters.Reserved, limit, v.Counters.Permits, v.Policy.MaxConcurrent)
+		if v.Policy.ExpiresAt != nil {
+			out.line("Expires at %s.", *v.Policy.ExpiresAt)
+		}
+	}), err
+}

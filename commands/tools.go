@@ -1,0 +1,103 @@
+package commands
+
+import (
+	"strings"
+
+	"github.com/go-json-experiment/json/jsontext"
+
+	"bailinghub/core/catalog"
+	"bailinghub/core/scope"
+	"bailinghub/core/text"
+	"bailinghub/core/turn"
+)
+
+func toolsCommand() *command {
+	return &command{
+		name: "tools", summary: "Find and list the turn's tools", example: `bailinghub tools search "refund an order"`, forModel: true,
+		children: []*command{{
+			name: "search", args: "QUERY...", summary: "Find tools and make them callable", forModel: true,
+			about:   "Across systems --ref is required. The first query opens that system's run, and is all that it gets as input.",
+			example: `bailinghub tools search "adjust stock" --ref "$warehouse_ref"`,
+			flags:   inTurn(refFlag(), intFlag("limit", "return at most `N` tools for each authorization, 1-12")), run: withTurn(runToolsSearch),
+		}, {
+			name: "list", summary: "List the tools to offer a model, without asking the Hub", forModel: true,
+			example: "bailinghub tools list --format openai --get tools", flags: inTurn(formatFlag()), run: withTurn(runToolsList),
+		}, {
+			name: "show", args: "NAME", summary: "Show a loaded tool's declaration", forModel: true,
+			example: "bailinghub tools show order_refund", flags: inTurn(refFlag()), run: withTurn(runToolsShow),
+		}},
+	}
+}
+
+func runToolsSearch(s *step, g scope.Group, turnID string) (result, error) {
+	found, err := turn.Search(s.ctx, g, turnID, turn.SearchRequest{Query: strings.Join(s.args, " "), Ref: s.flags.String("ref"), Limit: s.flags.Int("limit")})
+	return shown(found, func(out *screen, found *turn.Found) {
+		writeTools(out, found.Tools, found.Withheld)
+		for ref, failure := range found.Failed {
+			out.line("%s could not be searched: %s", ref, failure.Message)
+		}
+	}), err
+}
+
+func runToolsList(s *step, g scope.Group, turnID string) (result, error) {
+	format, err := s.format()
+	if err != nil {
+		return result{}, err
+	}
+	tools, err := turn.ListTools(g, turnID, format)
+	if err != nil {
+		return result{}, err
+	}
+	if format != catalog.Native {
+		return result{document: tools}, nil
+	}
+	return shown(&tools, func(out *screen, tools *turn.Tools) {
+		var definitions []catalog.Definition
+		for _, tool := range tools.Tools {
+			if definition, ok := tool.(catalog.Definition); ok {
+				definitions = append(definitions, definition)
+			}
+		}
+		writeTools(out, definitions, tools.Withheld)
+	}), nil
+}
+
+func runToolsShow(s *step, g scope.Group, turnID string) (result, error) {
+	definition, err := turn.ShowTool(g, turnID, s.arg(0), s.flags.String("ref"))
+	return shown(definition, func(out *screen, d *catalog.Definition) {
+		schema := d.InputSchema.Clone()
+		_ = schema.Indent(jsontext.WithIndent("  "))
+		out.line("%s (%s)\n%s\n\n%s", d.Name, kindOfTool(*d), d.Description, schema)
+	}), err
+}
+
+func writeTools(out *screen, definitions []catalog.Definition, withheld []string) {
+	var rows [][]string
+	for _, d := range definitions {
+		description, rest := text.Cut(d.Description, 60)
+		if rest != "" {
+			description += "…"
+		}
+		rows = append(rows, []string{d.Name, kindOfTool(d), description})
+	}
+	if rows == nil {
+		out.line("No tools.")
+	} else {
+		out.table([]string{"TOOL", "KIND", "DESCRIPTION"}, rows)
+	}
+	if withheld != nil {
+		out.line("Withheld, since their declarations differ: %s", strings.Join(withheld, ", "))
+	}
+}
+
+func kindOfTool(d catalog.Definition) string {
+	switch {
+	case d.Governance == nil:
+		return "built in"
+	case d.ApprovalRequired:
+		return "needs approval"
+	case d.ReadOnly:
+		return "read"
+	}
+	return "write"
+}

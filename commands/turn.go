@@ -1,0 +1,200 @@
+package commands
+
+import (
+	"strconv"
+	"strings"
+
+	"github.com/tidwall/gjson"
+	"github.com/urfave/cli/v2"
+
+	"bailinghub/core/archive"
+	"bailinghub/core/catalog"
+	"bailinghub/core/conversation"
+	"bailinghub/core/scope"
+	"bailinghub/core/text"
+	"bailinghub/core/turn"
+)
+
+func turnCommand() *command {
+	withMessage := func(what string, flags ...cli.Flag) []cli.Flag {
+		return inTurn(append([]cli.Flag{stringFlag("message", what+" `TEXT`"), stringFlag("message-file", "read it from a `FILE`, or - for stdin")}, flags...)...)
+	}
+	return &command{
+		name: "turn", summary: "Start, add to and complete a turn", example: `bailinghub turn start --message "Refund order A-1001"`, forModel: true,
+		children: []*command{{
+			name: "start", summary: "Save the user's message and get the model's prompt and tools", forModel: true,
+			about:   "Ends any other open turn as cancelled. Repeating it continues or replays the same turn.",
+			example: `bailinghub turn start --turn 1 --message "Refund order A-1001" --format anthropic`,
+			flags: withMessage("the user's", formatFlag(),
+				intFlag("scope-revision", "confirm and freeze the draft that has revision `N`"),
+				boolFlag("require-scope", "fail rather than fall into ordinary chat"),
+				stringFlag("knowledge", "deliver knowledge `inline|on-demand`; default inline")),
+			run: withTurn(runTurnStart),
+		}, {
+			name: "message", summary: "Archive further visible text", forModel: true,
+			example: `bailinghub turn message --id note-1 --role assistant --message "Checking the order…"`,
+			flags:   withMessage("the", stringFlag("id", "an `ID` that is unique in the turn"), stringFlag("role", "who said it: `user|assistant`")),
+			run:     withTurn(runTurnMessage),
+		}, {
+			name: "complete", summary: "End the turn, and deliver its completion and archive", forModel: true,
+			about:   "The turn is closed locally first. Exit 8 means saved but not yet delivered; `bailinghub sync` finishes that.",
+			example: `bailinghub turn complete --message "Refunded 12.50." --usage '{"input_tokens":900,"output_tokens":40}'`,
+			flags: withMessage("the final answer's", stringFlag("status", "how it ended: `completed|failed|cancelled`; default completed"),
+				stringFlag("model", "the `NAME` of the model"), stringFlag("usage", "token counts and cost, as `JSON`")),
+			run: withTurn(runTurnComplete),
+		}, {
+			name: "show", summary: "Show a turn and its runs, without asking the Hub", example: "bailinghub turn show --get state", forModel: true,
+			flags: inTurn(), run: withGroup(runTurnShow),
+		}},
+	}
+}
+
+func (s *step) message(required bool) (string, error) {
+	message, given, err := s.textOrFile("message", maxMessageFile)
+	if err == nil && required && !given {
+		err = s.usage("missing --message or --message-file")
+	}
+	return message, err
+}
+
+// noticePictures says so if archived text had to differ from what was given.
+func (s *step) noticePictures(mode, message string) {
+	if mode == "business" && text.Pictured(message) != message {
+		s.notice("bailinghub: the Hub refuses control characters, so they are archived as visible pictures such as ␛")
+	}
+}
+
+func runTurnStart(s *step, g scope.Group, turnID string) (result, error) {
+	format, err := s.format()
+	if err != nil {
+		return result{}, err
+	}
+	knowledge, err := s.choice("knowledge", "inline", "on-demand")
+	if err != nil {
+		return result{}, err
+	}
+	message, err := s.message(true)
+	if err != nil {
+		return result{}, err
+	}
+	started, err := turn.Start(s.ctx, g, turn.StartRequest{
+		Turn: turnID, Message: message, Format: format, OnDemandKnowledge: knowledge == "on-demand",
+		ScopeRevision: s.revision("scope-revision"), RequireScope: s.flags.Bool("require-scope"),
+	})
+	if err == nil {
+		s.noticePictures(started.Mode, message)
+	}
+	return shown(started, writeStarted), err
+}
+
+func writeStarted(out *screen, started *turn.Started) {
+	switch {
+	case started.Mode == "chat":
+		out.line("Ordinary chat: nothing was stored or sent.")
+		return
+	case started.Closed:
+		out.line("This turn has already ended. Its old calls still replay.")
+		return
+	}
+	var rows [][]string
+	for _, entry := range started.Directory {
+		system := entry.Workspace
+		if entry.Description != nil {
+			system = entry.Description.Name
+		}
+		rows = append(rows, []string{entry.Ref, entry.Label, system, strings.ReplaceAll(entry.State, "_", " ")})
+	}
+	out.table([]string{"REF", "ACTS AS", "SYSTEM", "STATE"}, rows)
+	if names := businessTools(started.Tools); names != nil {
+		out.line("Tools: %s", strings.Join(names, ", "))
+	}
+}
+
+// businessTools names the offered tools, whatever their format.
+func businessTools(tools turn.Tools) (names []string) {
+	encoded, _ := encodeDocument(tools, nil)
+	for _, tool := range gjson.GetBytes(encoded, "tools").Array() {
+		if name := tool.Get("name").Str + tool.Get("function.name").Str; !catalog.IsReserved(name) {
+			names = append(names, name)
+		}
+	}
+	return names
+}
+
+func runTurnMessage(s *step, g scope.Group, turnID string) (result, error) {
+	kind := archive.KindOf(s.flags.String("role"))
+	if kind == "" || !s.flags.IsSet("id") {
+		return result{}, s.usage("a message needs --id, and --role user or --role assistant")
+	}
+	message, err := s.message(true)
+	if err != nil {
+		return result{}, err
+	}
+	mode, replayed, err := turn.AddMessage(s.ctx, g, turnID, s.flags.String("id"), kind, message)
+	if err != nil {
+		return result{}, err
+	}
+	s.noticePictures(mode, message)
+	saved := mode == "business" && !text.Blank(message)
+	return result{
+		document: map[string]any{"mode": mode, "saved": saved, "replayed": replayed},
+		text: func(out *screen) {
+			if saved {
+				out.line("Saved. It is delivered when the turn completes.")
+			} else {
+				out.line("Nothing to save.")
+			}
+		},
+	}, nil
+}
+
+func runTurnComplete(s *step, g scope.Group, turnID string) (r result, err error) {
+	request := turn.CompleteRequest{Turn: turnID, Model: s.flags.String("model")}
+	if request.Status, err = s.choice("status", conversation.Completed, conversation.Failed, conversation.Cancelled); err != nil {
+		return r, err
+	}
+	if s.flags.IsSet("usage") {
+		if request.Usage, err = turn.ParseUsage(s.flags.String("usage")); err != nil {
+			return r, err
+		}
+	}
+	if request.Message, err = s.message(false); err != nil {
+		return r, err
+	}
+	done, err := turn.Complete(s.ctx, g, request)
+	if done != nil {
+		s.noticePictures(done.Mode, request.Message)
+	}
+	return shown(done, func(out *screen, done *turn.Completed) {
+		if done.Mode == "chat" {
+			out.line("Ordinary chat: nothing was stored or sent.")
+			return
+		}
+		out.line("Turn %s. %s", done.Status, describeDelivery(done.Delivery))
+		if done.OpenCalls > 0 {
+			out.line("Still open: %s. See `bailinghub status`.", count(done.OpenCalls, "call"))
+		}
+	}), err
+}
+
+func runTurnShow(s *step, g scope.Group) (result, error) {
+	view, err := turn.Show(g, s.setting("turn", "TURN"))
+	return shown(view, func(out *screen, v *turn.View) {
+		if v.Mode == "chat" {
+			out.line("Ordinary chat has no stored turns.")
+			return
+		}
+		out.line("Turn %s is %s.", v.Turn, v.State)
+		var rows [][]string
+		for _, run := range v.Runs {
+			state := "not started"
+			if run.Undelivered {
+				state = "completion undelivered"
+			} else if run.Started {
+				state = "started"
+			}
+			rows = append(rows, []string{run.Ref, state, strconv.Itoa(run.Calls)})
+		}
+		out.table([]string{"REF", "RUN", "CALLS"}, rows)
+	}), err
+}

@@ -1,0 +1,193 @@
+package action
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"fmt"
+	"slices"
+
+	"bailinghub/core/connection"
+	"bailinghub/core/conversation"
+	"bailinghub/core/fault"
+	"bailinghub/core/invocation"
+	"bailinghub/core/scope"
+	"bailinghub/core/text"
+	"bailinghub/core/turn"
+)
+
+// The conversation of a call has one turn with one call.
+const (
+	onlyTurn = "1"
+	onlyCall = "call"
+)
+
+// CallRequest is one action from start to finish.
+type CallRequest struct {
+	Connection string
+	// ID is unique in the home, and may be empty for a read.
+	ID     string
+	Reason string
+	// Invocation brings the tool, its arguments and the wait.
+	Invocation invocation.Request
+}
+
+// Called is the business outcome, and whether its audit trail reached the Hub.
+type Called struct {
+	invocation.Outcome
+	Conversation string `json:"conversation,omitempty"`
+	Delivered    bool   `json:"delivered"`
+}
+
+// Call runs an action, or continues or replays it. An attempt that provably
+// never ran is ended, and the next one starts afresh with the current login.
+func Call(ctx context.Context, connections *connection.Manager, request CallRequest) (Called, error) {
+	s := series{connections, byCall, cmp.Or(request.ID, "read-"+rand.Text())}
+	nothing := Called{Outcome: invocation.Outcome{State: conversation.NotDispatched}}
+	if err := text.CheckID("id", s.name); err != nil {
+		return nothing, err
+	}
+	request.Invocation.Turn, request.Invocation.CallID, request.Invocation.OnlyRead = onlyTurn, onlyCall, request.ID == ""
+	for generation := 1; ; generation++ {
+		g, err := s.open(generation)
+		if err != nil {
+			return nothing, err
+		}
+		called, spent, err := s.attempt(ctx, g, request)
+		if spent {
+			continue
+		}
+		if called.State == "" {
+			called = nothing
+		}
+		if called.State != conversation.NotDispatched || called.DuplicateOf != "" {
+			called.Conversation = g.ID
+		}
+		return called, err
+	}
+}
+
+func (s series) attempt(ctx context.Context, g scope.Group, request CallRequest) (called Called, spent bool, err error) {
+	unlock, lockErr := lockOwner(ctx, g, request.Invocation.Wait)
+	if lockErr == nil {
+		defer unlock()
+	} else if !fault.Is(lockErr, fault.LockConflict) {
+		return undetermined(lockErr)
+	}
+	state, call, err := readCall(g)
+	if err == nil {
+		err = s.checkOwner(state)
+	}
+	switch {
+	case err != nil:
+		return undetermined(err)
+	case state.Scope.Locked && !repeatable(call):
+		err = s.checkConnection(state.Scope, request.Connection)
+	case lockErr != nil:
+		return undetermined(fault.InProgress.New("another process is running this id").Next("Repeat the same command later."))
+	case state.Scope.Locked:
+		if err := finishCall(ctx, g); err != nil {
+			return undetermined(err)
+		}
+		_, _ = turn.Deliver(ctx, g, turn.DeliveryOptions{})
+		return called, true, nil
+	default:
+		if err := s.begin(ctx, g, request); err != nil {
+			// Nothing was reserved, so there is only the turn's own record to finish.
+			deliverCall(ctx, g)
+			return called, false, err
+		}
+	}
+	if err != nil {
+		return called, false, err
+	}
+	called.Outcome, err = invocation.Invoke(ctx, g, request.Invocation)
+	if lockErr == nil {
+		called.Delivered = deliverCall(ctx, g)
+	}
+	if fault.Is(err, fault.CallIDRequired) {
+		err = fault.From(err).Next("Add --id with an id that stays the same when this command is repeated.")
+	}
+	return called, false, err
+}
+
+// undetermined is a failure before the journal could say whether the id ran.
+func undetermined(err error) (Called, bool, error) {
+	if fault.ClassOf(err) == fault.Unavailable {
+		err = fault.OutcomeUnknown.New("the record of this id could not be read").Because(err)
+	}
+	return Called{Outcome: invocation.Outcome{State: conversation.Unknown}}, false, fault.From(err).Dispatched(fault.DispatchUnknown)
+}
+
+func readCall(g scope.Group) (*conversation.State, *conversation.Call, error) {
+	state, err := g.Read()
+	if err != nil {
+		return nil, nil, err
+	}
+	call, err := state.Call(g.InvocationID(onlyTurn, onlyCall))
+	return state, call, err
+}
+
+// repeatable reports an attempt that may be made again: one that never ran, or
+// a read that got no answer.
+func repeatable(call *conversation.Call) bool {
+	return call.NeverRan() || call.Unfinished() && !call.Open()
+}
+
+func (s series) checkConnection(frozen conversation.Scope, name string) error {
+	if name == frozen.Owner.Connection {
+		return nil
+	}
+	if c, err := s.connections.Resolve(name); err == nil && (slices.Contains(frozen.Keys(), c.Key) || c.Name == frozen.Owner.Connection) {
+		return nil
+	}
+	return fault.IDConflict.New("this id was used with the connection %q", frozen.Owner.Connection)
+}
+
+func (s series) begin(ctx context.Context, g scope.Group, request CallRequest) error {
+	c, err := s.connections.Resolve(request.Connection)
+	if err != nil {
+		return err
+	}
+	if err := g.Set(ctx, scope.Selection{Keys: []string{c.Key}, Lock: true, Owner: conversation.Owner{Command: byCall, Connection: c.Name}}); err != nil {
+		return err
+	}
+	// The message is archived, so it names the tool and never its arguments.
+	message := cmp.Or(request.Reason, fmt.Sprintf("Run %.64s.", request.Invocation.Tool))
+	_, err = turn.Start(ctx, g, turn.StartRequest{Turn: onlyTurn, Message: message})
+	return err
+}
+
+// deliverCall reports whether everything reached the Hub. What did not stays
+// pending, and never changes the business outcome.
+func deliverCall(ctx context.Context, g scope.Group) bool {
+	if finishCall(ctx, g) != nil {
+		return false
+	}
+	if state, err := g.Read(); err != nil || state.Head.Turn != nil {
+		return false
+	}
+	delivery, _ := turn.Deliver(ctx, g, turn.DeliveryOptions{})
+	return delivery.Delivered
+}
+
+// finishCall ends the turn unless its call is open. The caller is the owner.
+func finishCall(ctx context.Context, g scope.Group) error {
+	return g.Record(ctx, func(tx *conversation.Tx) error {
+		call, err := tx.Call(g.InvocationID(onlyTurn, onlyCall))
+		switch {
+		case err != nil || tx.Head.Turn == nil || call != nil && call.Open():
+			return err
+		case call.NeverRan():
+			return turn.End(tx, conversation.Cancelled, "Nothing was run.")
+		}
+		status, result := conversation.Failed, string(call.State)
+		if call.Applied() {
+			status = conversation.Completed
+		}
+		if call.Settled != "" {
+			result = "settled by a person as " + call.Settled
+		}
+		return turn.End(tx, status, call.Tool+": "+result+".")
+	})
+}

@@ -1,0 +1,79 @@
+// Package action runs conversations that no host drives: the one behind each
+// `call`, and the one behind an MCP server. It opens and ends their turns.
+package action
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"bailinghub/core/connection"
+	"bailinghub/core/conversation"
+	"bailinghub/core/fault"
+	"bailinghub/core/scope"
+	"bailinghub/core/text"
+)
+
+// The commands that own conversations.
+const (
+	byCall = "call"
+	byMCP  = "mcp"
+)
+
+// A scope never changes, and logins do. So one name stands for a series of
+// conversations, of which only the last can still act.
+type series struct {
+	connections *connection.Manager
+	command     string
+	name        string
+}
+
+func (s series) open(generation int) (scope.Group, error) {
+	name := s.name
+	if len(name) > 400 {
+		name = text.Hash(name)
+	}
+	return scope.Open(s.connections, fmt.Sprintf("%s/%d/%s", s.command, generation, name))
+}
+
+func (s series) checkOwner(state *conversation.State) error {
+	if state.Scope.State != conversation.Unselected && state.Scope.Owner.Command != s.command {
+		if err := state.Scope.RequireBusiness(); fault.Is(err, fault.ScopeLost) {
+			return err
+		}
+		return fault.IDConflict.New("a host's conversation has the id that this command needs").Detailed("%s", state.ID)
+	}
+	return nil
+}
+
+// Tidy ends a turn whose owner is done with it, or has gone. With hurry it
+// does not wait for an MCP turn to fall idle.
+func Tidy(ctx context.Context, g scope.Group, hurry bool) error {
+	state, err := g.Read()
+	if err != nil || state.Head.Turn == nil || state.Scope.Owner.Command == "" {
+		return err
+	}
+	noWait, cancel := context.WithCancel(ctx)
+	cancel()
+	unlock, err := g.LockOwner(noWait)
+	if fault.Is(err, fault.LockConflict) {
+		return nil
+	}
+	if err != nil {
+		return err
+	}
+	defer unlock()
+	if state.Scope.Owner.Command == byCall {
+		return finishCall(ctx, g)
+	}
+	return finishMCPTurn(ctx, g, hurry)
+}
+
+// ownerWait is how long a second process waits for the first.
+const ownerWait = 25 * time.Second
+
+func lockOwner(ctx context.Context, g scope.Group, wait time.Duration) (unlock func(), err error) {
+	ctx, cancel := context.WithTimeout(ctx, max(wait, ownerWait))
+	defer cancel()
+	return g.LockOwner(ctx)
+}

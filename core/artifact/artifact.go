@@ -1,0 +1,147 @@
+// Package artifact publishes an image, so that a business tool can take its
+// URL. The URL is public and permanent, which is why only a host can upload.
+package artifact
+
+import (
+	"cmp"
+	"context"
+	"net/http"
+	"slices"
+	"strings"
+
+	"bailinghub/core/conversation"
+	"bailinghub/core/fault"
+	"bailinghub/core/hub"
+	"bailinghub/core/scope"
+	"bailinghub/core/text"
+)
+
+// Request is one upload, or a repeat of it.
+type Request struct {
+	Turn string
+	Ref  string
+	// ID names the upload. By default its name and content do.
+	ID   string
+	Name string
+	// Image is nil if it could not be read, and Unreadable says why. An upload
+	// with an ID can still be looked up.
+	Image      []byte
+	Unreadable error
+}
+
+// Uploaded is a published image. All of it is safe to show a model.
+type Uploaded struct {
+	ID         string `json:"upload_id"`
+	Ref        string `json:"authorization_ref"`
+	URL        string `json:"url"`
+	Visibility string `json:"visibility"`
+	Name       string `json:"name"`
+	MIME       string `json:"mime"`
+	Bytes      int    `json:"bytes"`
+	SHA256     string `json:"sha256"`
+}
+
+// Upload records the upload, sends it, and recovers a lost answer by lookup.
+func Upload(ctx context.Context, g scope.Group, request Request) (*Uploaded, error) {
+	state, err := g.Read()
+	if err == nil {
+		err = state.Scope.RequireBusiness()
+	}
+	if err != nil {
+		return nil, err
+	}
+	member, err := state.Scope.Member(request.Ref)
+	if err != nil {
+		return nil, err
+	}
+	digest := text.Hash(string(request.Image))
+	u := upload{g, request, member, text.Hash("artifact", g.ID, member.Ref, cmp.Or(request.ID, text.Hash(request.Name, digest))), digest, nil, false}
+	url, err := u.attempt(ctx)
+	if u.sent && fault.ClassOf(err) == fault.Unavailable {
+		url, err = u.attempt(ctx)
+	}
+	switch {
+	case u.recorded != nil && (fault.ClassOf(err) == fault.Unavailable || err == nil && url == ""):
+		return nil, fault.UploadPending.New("the upload is not confirmed, and may already be public").Because(err)
+	case err != nil:
+		return nil, err
+	}
+	return &Uploaded{u.id, member.Ref, url, "public", u.recorded.Name, u.recorded.MIME, u.recorded.Bytes, u.recorded.SHA256}, nil
+}
+
+type upload struct {
+	scope.Group
+	request    Request
+	member     conversation.Member
+	id, digest string
+	recorded   *hub.ArtifactMetadata
+	sent       bool
+}
+
+func (u *upload) attempt(ctx context.Context) (url string, err error) {
+	state, err := u.Read()
+	if err == nil {
+		u.recorded, err = state.Upload(u.id)
+	}
+	if err != nil {
+		return "", err
+	}
+	metadata, unsendable := u.describe(state)
+	if unsendable != nil && (u.recorded == nil || u.request.Unreadable == nil) {
+		return "", unsendable
+	}
+	var lookupErr error
+	proof, err := u.Prove(ctx, state, scope.ToAct, func() {
+		if u.recorded != nil {
+			url, lookupErr = u.Client(u.member).LookUpArtifact(ctx, u.id, *u.recorded)
+		}
+	})
+	if err != nil || lookupErr != nil || url != "" {
+		return url, cmp.Or(err, u.Observe(ctx, u.member.Ref, lookupErr))
+	}
+	if unsendable != nil {
+		return "", unsendable
+	}
+	err = proof.Admit(ctx, func(tx *conversation.Tx) (err error) {
+		// Another process may have recorded it meanwhile.
+		if u.recorded, err = tx.Upload(u.id); err != nil {
+			return err
+		}
+		if metadata, err = u.describe(tx.State); err == nil && u.recorded == nil {
+			tx.RecordUpload(u.id, metadata)
+		}
+		return err
+	})
+	if err != nil {
+		return "", err
+	}
+	u.recorded, u.sent = &metadata, true
+	url, err = u.Client(u.member).UploadArtifact(ctx, u.id, metadata, u.request.Image)
+	return url, u.Observe(ctx, u.member.Ref, err)
+}
+
+// describe returns the metadata to send: the recorded, old turn included, or new.
+func (u *upload) describe(state *conversation.State) (metadata hub.ArtifactMetadata, err error) {
+	r := u.request
+	mime := http.DetectContentType(r.Image)
+	switch {
+	case r.Unreadable != nil:
+		return metadata, r.Unreadable
+	case u.recorded != nil && u.recorded.SHA256 != u.digest:
+		return metadata, fault.IDConflict.New("this upload id was used for another file")
+	case u.recorded != nil:
+		return *u.recorded, nil
+	case !slices.Contains([]string{"image/png", "image/jpeg", "image/webp"}, mime):
+		return metadata, fault.InvalidInput.New("the Hub takes PNG, JPEG and WebP, and this file is %s", mime)
+	case !text.IsLine(r.Name, 128) || strings.ContainsAny(r.Name, `/\`):
+		return metadata, fault.InvalidInput.New("the name must be 1-128 characters without slashes or control characters").Next("Give another with --name.")
+	}
+	turn, err := state.OpenTurn(r.Turn)
+	if err != nil {
+		return metadata, err
+	}
+	return hub.ArtifactMetadata{
+		Name: r.Name, MIME: mime, Bytes: len(r.Image), SHA256: u.digest,
+		ConversationID: u.HubID(), TurnID: u.HubTurnID(turn.ID), RunID: turn.Runs[u.member.Ref].ID,
+	}, nil
+}

@@ -1,0 +1,165 @@
+package operator
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	"bailinghub/core/connection"
+	"bailinghub/core/conversation"
+	"bailinghub/core/fault"
+	"bailinghub/core/hub"
+	"bailinghub/core/scope"
+)
+
+const (
+	// loginWarning leaves time for a weekend and a holiday.
+	loginWarning = 5 * 24 * time.Hour
+	// quietTurn is how long a turn may be idle before its host is presumed gone.
+	quietTurn = time.Hour
+)
+
+// Item is one thing that needs a person, and the command that deals with it.
+type Item struct {
+	Kind         string    `json:"kind"`
+	Conversation string    `json:"conversation,omitempty"`
+	Connection   string    `json:"connection,omitempty"`
+	InvocationID string    `json:"invocation_id,omitempty"`
+	Summary      string    `json:"summary"`
+	Command      string    `json:"command"`
+	Since        time.Time `json:"since,omitzero"`
+}
+
+// urgency lists the kinds, the worst first.
+var urgency = [...]string{"damaged", "unknown_outcome", "blocked_scope", "undeliverable", "login", "approval", "rate_limited", "in_progress", "undelivered", "open_turn"}
+
+// Status lists everything that needs a person, from local records alone.
+func (h Home) Status(ctx context.Context) (items []Item, err error) {
+	registry, err := h.Connections.Registry()
+	if err != nil {
+		return nil, err
+	}
+	for _, c := range registry.Connections {
+		if item, needed := loginItem(c); needed {
+			items = append(items, item)
+		}
+	}
+	type found struct{ Items []Item }
+	rows, err := Sweep(ctx, h, OnlyPending, func(g scope.Group) (found, error) {
+		state, err := g.Read()
+		if err != nil {
+			return found{}, err
+		}
+		items, err := openItems(g, state, false)
+		return found{items}, err
+	})
+	if rows == nil && err != nil || ctx.Err() != nil {
+		return nil, cmp.Or(ctx.Err(), err)
+	}
+	for _, row := range rows {
+		if items = append(items, row.Result.Items...); row.Err != nil {
+			items = append(items, unreadable(row.Conversation, row.Folder, row.Err))
+		}
+	}
+	slices.SortStableFunc(items, func(a, b Item) int { return slices.Index(urgency[:], a.Kind) - slices.Index(urgency[:], b.Kind) })
+	return items, nil
+}
+
+func unreadable(id, folder string, err error) Item {
+	return Item{Kind: "damaged", Conversation: cmp.Or(id, folder), Summary: fault.From(err).Message, Command: "bailinghub doctor"}
+}
+
+func loginItem(c connection.Connection) (Item, bool) {
+	item := Item{Kind: "login", Connection: c.Name, Command: commandLine("connection login", "", c.Name)}
+	switch left := time.Until(c.ExpiresAt); {
+	case c.CleanupRequired:
+		item.Summary, item.Command = "replaced by a newer login, and not yet revoked", commandLine("connection remove", "", c.Name)
+	case c.Retiring:
+		item.Summary, item.Command = "its logout or removal did not finish", commandLine("connection logout", "", c.Name)
+	case !c.LoggedIn():
+	case c.Rejected != "":
+		item.Summary = "the Hub refused to refresh it (" + c.Rejected + ")"
+	case left <= 0:
+		item.Summary = "the login has ended"
+	case left < loginWarning:
+		item.Summary = "the login ends on " + c.ExpiresAt.UTC().Format("2 Jan 2006 at 15:04 UTC")
+	}
+	return item, item.Summary != ""
+}
+
+// openItems lists a conversation's items. Unless strict, it passes over a turn
+// that is simply under way.
+func openItems(g scope.Group, state *conversation.State, strict bool) (items []Item, err error) {
+	head := &state.Head
+	add := func(kind, summary, command string, args ...string) {
+		items = append(items, Item{Kind: kind, Conversation: g.ID, Summary: summary, Command: commandLine(command, g.ID, args...), Since: head.UpdatedAt})
+	}
+	blocked := g.Blocked(state)
+	if state.Scope.State == conversation.Lost {
+		blocked = state.Scope.RequireBusiness()
+	}
+	if fault.ClassOf(blocked) == fault.Storage {
+		return nil, blocked
+	}
+	refusal := head.Outbox.Refusal
+	for _, owed := range head.Owed {
+		refusal = cmp.Or(refusal, owed.Refusal)
+	}
+	active := head.Turn != nil && !strict && time.Since(head.UpdatedAt) < quietTurn
+	underWay := active && len(head.Owed) == 0 && head.Outbox.Cursor.Sequence+1 >= head.Turn.FirstEvent && (head.Turn.Started() || state.Scope.CrossSystem())
+	switch saved := fmt.Sprintf("%d events and %d completions undelivered", head.Outbox.Pending(), len(head.Owed)); {
+	case head.Closed():
+	case fault.Is(blocked, fault.BindingChanged, fault.ScopeLost):
+		add("blocked_scope", "a member or the scope is gone for good; "+saved, "conversation abandon")
+	case blocked != nil:
+		add("blocked_scope", "the Hub rejected a member (if it was revoked, use `conversation abandon`); "+saved, "scope restore")
+	case refusal != nil:
+		add("undeliverable", refusal.Cause+"; "+saved, "conversation abandon")
+	case head.Undelivered() && !underWay:
+		add("undelivered", saved, "sync")
+	}
+	switch {
+	case head.Turn == nil || active || blocked != nil:
+	case state.Scope.Owner.Command == "":
+		add("open_turn", fmt.Sprintf("turn %q is still open", head.Turn.ID), "turn complete --status=cancelled", "--turn="+head.Turn.ID)
+	case len(head.OpenCalls) == 0:
+		add("open_turn", "the turn of `"+state.Scope.Owner.Command+"` is still open", "sync")
+	}
+	calls, err := state.OpenCalls()
+	for _, call := range calls {
+		item := callItem(g.ID, call, fault.Is(blocked, fault.BindingChanged) || blocked != nil && head.Closed())
+		item.Conversation, item.InvocationID, item.Since = g.ID, call.ID, call.CreatedAt
+		items = append(items, item)
+	}
+	return items, err
+}
+
+func callItem(conversationID string, call *conversation.Call, unreachable bool) Item {
+	resume := commandLine("invocation resume", conversationID, call.ID)
+	settle := commandLine("invocation settle", conversationID, call.ID) + " --outcome "
+	// Only a person can say which, so the line is left for them to finish.
+	judge := settle + "'applied|not-applied'"
+	item := Item{Kind: "unknown_outcome", Command: resume}
+	switch {
+	case call.MayHaveApplied():
+		item.Summary, item.Command = "may have been applied; check the business system", judge
+	case call.State == conversation.Unknown:
+		item.Summary = "got no answer"
+	case call.State == hub.InProgress:
+		item.Kind, item.Summary = "in_progress", "was still running"
+	case call.RateLimited():
+		item.Kind, item.Summary = "rate_limited", "is rate-limited until "+call.RetryAt.UTC().Format(time.RFC3339)
+	default:
+		item.Kind, item.Summary = "approval", fmt.Sprintf("awaits approval %d", call.ApprovalID)
+	}
+	switch {
+	case unreachable && (item.Kind == "approval" || item.Kind == "rate_limited"):
+		item.Command = settle + conversation.Abandoned
+	case unreachable:
+		item.Command = judge
+	}
+	item.Summary = call.Tool + " " + item.Summary
+	return item
+}

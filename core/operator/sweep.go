@@ -1,0 +1,124 @@
+// Package operator is work across conversations: finding what is open,
+// delivering it, pruning, retiring a login, and checking the machine.
+package operator
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"sync"
+
+	"golang.org/x/sync/errgroup"
+
+	"bailinghub/core/connection"
+	"bailinghub/core/conversation"
+	"bailinghub/core/fault"
+	"bailinghub/core/scope"
+)
+
+// parallelism bounds the conversations that are worked on at once.
+const parallelism = 32
+
+// Home is every conversation of one store.
+type Home struct {
+	Connections *connection.Manager
+	// Progress, if set, is told of each conversation that is done.
+	Progress func(done, total int)
+}
+
+// Reach says which conversations a sweep visits.
+type Reach bool
+
+// OnlyPending costs what is open, and Everything what exists.
+const (
+	OnlyPending Reach = false
+	Everything  Reach = true
+)
+
+// Row is one conversation's own result.
+type Row[T any] struct {
+	// Conversation is empty if not even its id could be read.
+	Conversation string          `json:"conversation"`
+	Folder       string          `json:"folder,omitempty"`
+	Result       T               `json:",embed"`
+	Error        *fault.Document `json:"error,omitzero"`
+
+	Err error `json:"-"`
+}
+
+// Sweep runs work on many conversations. A bad one never stops the rest. The
+// error is that of the row that most needs attention.
+func Sweep[T any](ctx context.Context, home Home, reach Reach, work func(scope.Group) (T, error)) ([]Row[T], error) {
+	list := conversation.Pending
+	if reach == Everything {
+		list = conversation.All
+	}
+	listed, err := list(home.Connections.Store)
+	if err != nil {
+		return nil, err
+	}
+	var rows []Row[T]
+	var mu sync.Mutex
+	var workers errgroup.Group
+	workers.SetLimit(parallelism)
+	done := 0
+	for _, each := range listed {
+		if ctx.Err() != nil {
+			break
+		}
+		workers.Go(func() error {
+			row, exists := visit(home, each, work)
+			mu.Lock()
+			defer mu.Unlock()
+			if done++; exists {
+				rows = append(rows, row)
+			}
+			if home.Progress != nil {
+				home.Progress(done, len(listed))
+			}
+			return nil
+		})
+	}
+	_ = workers.Wait()
+	slices.SortFunc(rows, func(a, b Row[T]) int {
+		return cmp.Or(cmp.Compare(a.Conversation, b.Conversation), cmp.Compare(a.Folder, b.Folder))
+	})
+	var unfinished error
+	if done < len(listed) {
+		stopped := *fault.From(ctx.Err())
+		unfinished = stopped.Code.New("%s, with %d of %d conversations not tried", stopped.Message, len(listed)-done, len(listed))
+	}
+	return rows, fault.Worst(unfinished, worstOf(rows))
+}
+
+func visit[T any](home Home, listed conversation.Listed, work func(scope.Group) (T, error)) (row Row[T], exists bool) {
+	c, err := listed.Open()
+	if c != nil {
+		row.Conversation = c.ID
+		row.Result, err = work(scope.Group{Conversation: c, Connections: home.Connections})
+	}
+	if fault.ClassOf(err) == fault.Storage || c == nil {
+		row.Folder = listed.Folder()
+	}
+	if fault.ClassOf(err) != 0 {
+		err = withRemedy(row.Conversation, err)
+	}
+	row.Err, row.Error = err, fault.ForOperator(err)
+	return row, c != nil || err != nil
+}
+
+func worstOf[T any](rows []Row[T]) error {
+	var failures []error
+	for _, row := range rows {
+		if row.Err != nil {
+			failures = append(failures, row.Err)
+		}
+	}
+	worst := fault.From(fault.Worst(failures...))
+	if worst == nil {
+		return nil
+	}
+	summary := *worst.Code.New("%d of %d conversations need attention", len(failures), len(rows)).Because(worst)
+	summary.NextAction, summary.Retryable, summary.Dispatch = worst.NextAction, worst.Retryable, worst.Dispatch
+	return &summary
+}
