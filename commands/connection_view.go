@@ -1,0 +1,180 @@
+package commands
+
+import (
+	"cmp"
+	"strconv"
+	"strings"
+	"time"
+
+	"bailinghub/core/connection"
+	"bailinghub/core/fault"
+	"bailinghub/core/hub"
+)
+
+type connectionView struct {
+	Name            string             `json:"name"`
+	Key             string             `json:"key"`
+	State           string             `json:"state"`
+	Current         bool               `json:"current"`
+	HubURL          string             `json:"hub_url"`
+	App             string             `json:"client_app_id"`
+	Workspace       string             `json:"workspace"`
+	Subject         connection.Subject `json:"subject"`
+	SessionID       string             `json:"session_id,omitempty"`
+	ExpiresAt       time.Time          `json:"expires_at,omitzero"`
+	CredentialStore string             `json:"credential_store"`
+	CleanupRequired bool               `json:"cleanup_required"`
+}
+
+func viewConnection(manager *connection.Manager, c connection.Connection) connectionView {
+	// It was read a moment ago, and a finished step must not fail over a marker.
+	registry, _ := manager.Registry()
+	return connectionView{
+		c.Name, c.Key, c.State(), registry.Current == c.Key, c.HubURL, c.App, c.Workspace,
+		manager.CachedSubject(c.Binding), c.SessionID, c.ExpiresAt, c.Backend, c.CleanupRequired,
+	}
+}
+
+func (v connectionView) stateInWords() string { return strings.ReplaceAll(v.State, "_", " ") }
+
+func (v connectionView) details() [][]string {
+	return [][]string{
+		{"  Account", cmp.Or(v.Subject.Name, "-")},
+		{"  Workspace", v.App + "/" + v.Workspace + " on " + v.HubURL},
+		{"  Key", v.Key},
+		{"  Ends", relative(v.ExpiresAt)},
+		{"  Tokens", v.CredentialStore},
+	}
+}
+
+func showConnections(out *screen, views []connectionView) {
+	if len(views) == 0 {
+		out.line("No connections yet. Add one with `bailinghub connection add NAME --hub URL --app ID --workspace ID`.")
+		return
+	}
+	var rows [][]string
+	for _, v := range views {
+		mark := "  "
+		if v.Current {
+			mark = "* "
+		}
+		rows = append(rows, []string{mark + v.Name, cmp.Or(v.Subject.Name, "-"), v.stateInWords(), relative(v.ExpiresAt), v.App + "/" + v.Workspace, v.HubURL, v.Key})
+	}
+	out.table([]string{"  NAME", "ACCOUNT", "STATE", "ENDS", "WORKSPACE", "HUB", "KEY"}, rows)
+	for _, v := range views {
+		switch v.State {
+		case connection.StateCleanupRequired:
+			out.line("\n%s was replaced. Finish with `bailinghub connection remove %s`.", v.Name, v.Key)
+		case connection.StateRetiring:
+			out.line("\n%s is being logged out or removed. If that command was killed, repeat it.", v.Name)
+		}
+	}
+}
+
+type connectionStatusView struct {
+	connectionView
+	// Valid means that the Hub accepted the login just now.
+	Valid      bool   `json:"valid"`
+	OnBehalfOf string `json:"on_behalf_of,omitempty"`
+	Device     string `json:"device_label,omitempty"`
+}
+
+func (v connectionStatusView) show(out *screen) {
+	rows := v.details()
+	switch {
+	case v.Valid:
+		out.line("%s: %s, confirmed by the Hub", v.Name, v.stateInWords())
+		rows = append(rows, []string{"  Acts for", v.OnBehalfOf}, []string{"  Device", v.Device})
+	case v.State == connection.StateLoggedIn:
+		out.line("%s: could not be confirmed", v.Name)
+	default:
+		out.line("%s: %s", v.Name, v.stateInWords())
+	}
+	out.table(nil, rows)
+}
+
+func showWorkspaces(out *screen, workspaces []hub.Workspace) {
+	if len(workspaces) == 0 {
+		out.line("This login may use no workspace now. Ask the Hub's administrator.")
+		return
+	}
+	var rows [][]string
+	for _, w := range workspaces {
+		rows = append(rows, []string{w.Route, w.Name, w.Permission, strconv.Itoa(w.Tools), w.Description})
+	}
+	out.table([]string{"WORKSPACE", "NAME", "PERMISSION", "TOOLS", "DESCRIPTION"}, rows)
+}
+
+type loginView struct {
+	connectionView
+	NewLogin bool           `json:"new_login"`
+	Replaced []retiredView  `json:"replaced"`
+	Cleanup  []leftoverView `json:"cleanup_connections"`
+}
+
+type retiredView struct {
+	Name string `json:"name"`
+	Key  string `json:"key"`
+}
+
+type leftoverView struct {
+	retiredView
+	Open  []string        `json:"open"`
+	Cause *fault.Document `json:"cause"`
+}
+
+func viewLogin(manager *connection.Manager, login connection.LoginResult) loginView {
+	view := loginView{connectionView: viewConnection(manager, login.Connection), NewLogin: !login.Existing}
+	for _, old := range login.Replaced {
+		view.Replaced = append(view.Replaced, retiredView{old.Name, old.Key})
+	}
+	for _, old := range login.Leftover {
+		view.Cleanup = append(view.Cleanup, leftoverView{retiredView{old.Connection.Name, old.Connection.Key}, old.Open, fault.ForOperator(old.Cause)})
+	}
+	return view
+}
+
+func (v loginView) show(out *screen) {
+	switch {
+	case !v.NewLogin:
+		out.line("%s is already logged in.", v.Name)
+	case len(v.Replaced) > 0:
+		out.line("Logged in to %s, replacing %s.", v.Name, count(len(v.Replaced), "earlier login"))
+	default:
+		out.line("Logged in to %s.", v.Name)
+	}
+	out.table(nil, v.details())
+}
+
+type retirementView struct {
+	retiredView
+	Revoked   bool     `json:"revoked"`
+	LoggedOut bool     `json:"logged_out"`
+	Removed   bool     `json:"removed"`
+	Open      []string `json:"open"`
+}
+
+func retirementResult(done connection.Retirement, removal bool, err error) (result, error) {
+	c := done.Connection
+	if c.Key == "" {
+		return result{}, err
+	}
+	view := retirementView{retiredView{c.Name, c.Key}, done.Revoked, err == nil, removal && err == nil, done.Open}
+	return result{document: view, text: view.show}, err
+}
+
+func (v retirementView) show(out *screen) {
+	switch {
+	case v.Removed && v.Revoked:
+		out.line("Revoked and removed %s.", v.Name)
+	case v.Removed:
+		out.line("Removed %s.", v.Name)
+	case v.LoggedOut && v.Revoked:
+		out.line("Logged out of %s. Its Session is revoked.", v.Name)
+	case v.LoggedOut:
+		out.line("%s is already logged out.", v.Name)
+	}
+	if len(v.Open) > 0 {
+		out.line("Still open:\n  %s", strings.Join(v.Open, "\n  "))
+	}
+}
