@@ -90,6 +90,11 @@ func (m *Manager) login(ctx context.Context, request LoginRequest, reuse bool, d
 	if err := request.check(); err != nil {
 		return LoginResult{}, err
 	}
+	// A live login need not wait behind a person who is logging in again.
+	holder, live, err := m.holderOf(ctx, request, reuse)
+	if err != nil || live {
+		return LoginResult{Connection: holder, Existing: live}, err
+	}
 	// A second add of one name waits here, and then finds the first's login.
 	unlock, err := m.lock(ctx, nameLock(request.Name), 0)
 	if errors.Is(err, stores.ErrBusy) {
@@ -102,25 +107,8 @@ func (m *Manager) login(ctx context.Context, request LoginRequest, reuse bool, d
 		return LoginResult{}, err
 	}
 	defer unlock()
-
-	registry, err := m.Registry()
-	if err != nil {
-		return LoginResult{}, err
-	}
-	holder, taken := registry.ByName(request.Name)
-	switch {
-	case taken && !holder.sameSystem(request.system()):
-		return LoginResult{}, fault.ConnectionExists.New("the name is taken").
-			Detailed("%s is app %s, workspace %s on %s", holder.Name, holder.App, holder.Workspace, holder.HubURL)
-	case !taken && len(registry.Connections) >= maxConnections:
-		return LoginResult{}, fault.InputTooLarge.New("there are already %d connections", maxConnections).Next("Remove one first.")
-	case taken && reuse:
-		if live, err := m.seemsLive(ctx, holder); err != nil {
-			return LoginResult{}, err
-		} else if live {
-			holder.Rejected = ""
-			return LoginResult{Connection: holder, Existing: true}, nil
-		}
+	if holder, live, err = m.holderOf(ctx, request, reuse); err != nil || live {
+		return LoginResult{Connection: holder, Existing: live}, err
 	}
 
 	fresh := Connection{Binding: request.system(), Name: request.Name, Backend: InKeyring}
@@ -136,6 +124,28 @@ func (m *Manager) login(ctx context.Context, request LoginRequest, reuse bool, d
 	}
 	m.sweepStaged(ctx, request.Name, "")
 	return m.loginAs(ctx, fresh, request, drain)
+}
+
+// holderOf returns the connection that has the request's name, if any, and
+// with reuse whether it is live.
+func (m *Manager) holderOf(ctx context.Context, request LoginRequest, reuse bool) (holder Connection, live bool, err error) {
+	registry, err := m.Registry()
+	if err != nil {
+		return holder, false, err
+	}
+	holder, taken := registry.ByName(request.Name)
+	switch {
+	case taken && !holder.sameSystem(request.system()):
+		err = fault.ConnectionExists.New("the name is taken").
+			Detailed("%s is app %s, workspace %s on %s", holder.Name, holder.App, holder.Workspace, holder.HubURL)
+	case !taken && len(registry.Connections) >= maxConnections:
+		err = fault.InputTooLarge.New("there are already %d connections", maxConnections).Next("Remove one first.")
+	case taken && reuse:
+		if live, err = m.seemsLive(ctx, holder); live {
+			holder.Rejected = ""
+		}
+	}
+	return holder, live, err
 }
 
 // seemsLive asks the Hub only if something speaks against the login, so that a
@@ -168,24 +178,24 @@ func (m *Manager) loginAs(ctx context.Context, fresh Connection, request LoginRe
 		back.end(err)
 		return LoginResult{}, err
 	}
-	fail := func(cause error) (LoginResult, error) {
+	fail := func(cause error) error {
 		back.end(cause)
-		return LoginResult{}, m.undo(context.WithoutCancel(ctx), fresh, grant, cause)
+		return m.undo(context.WithoutCancel(ctx), fresh, grant, cause)
 	}
 	fresh.SessionID, fresh.CreatedAt, fresh.ExpiresAt = grant.SessionID, asked.UTC().Truncate(time.Second), sessionEnd(grant, asked)
 	session, err := m.stage(ctx, fresh, newSecret(fresh.Binding, grant, asked))
 	if err != nil {
-		return fail(err)
+		return LoginResult{}, fail(err)
 	}
 	fresh.Identity = text.Hash(fresh.HubURL, fresh.App, session.OnBehalfOf)
 	unlock, err := m.lockSystem(ctx, fresh.Binding)
 	if err != nil {
-		return fail(err)
+		return LoginResult{}, fail(err)
 	}
 	defer unlock()
 	registry, err := m.register(ctx, fresh)
 	if err != nil {
-		return fail(err)
+		return LoginResult{}, fail(err)
 	}
 	back.end(nil)
 	m.cacheSubject(ctx, fresh.Binding, session.Subject())
