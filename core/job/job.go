@@ -4,13 +4,12 @@
 package job
 
 import (
-	"bytes"
 	"context"
-	"strconv"
 	"strings"
 
 	"github.com/go-json-experiment/json/jsontext"
 
+	"bailinghub/core/catalog"
 	"bailinghub/core/fault"
 	"bailinghub/core/hub"
 	"bailinghub/core/text"
@@ -63,23 +62,11 @@ func canonicalMetadata(raw string) (jsontext.Value, error) {
 	if text.Blank(raw) {
 		return nil, nil
 	}
-	const advice = `Set it to an object such as {"operator_uid":"u-17"}, or unset it.`
-	metadata := jsontext.Value(raw)
-	if !metadata.IsValid() || metadata.Kind() != '{' {
-		return nil, fault.JobSettings.New("BAILINGHUB_JOB_METADATA is not one JSON object with distinct keys").Next(advice)
-	}
 	// Metadata can name the acting user, and a rounded id is somebody else.
-	for decoder := jsontext.NewDecoder(bytes.NewReader(metadata)); ; {
-		token, err := decoder.ReadToken()
-		if err != nil {
-			break
-		}
-		if token.Kind() != '0' {
-			continue
-		}
-		if n, _ := strconv.ParseFloat(token.String(), 64); max(n, -n) >= 1<<53 {
-			return nil, fault.JobSettings.New("BAILINGHUB_JOB_METADATA holds a number that the Hub would round").Next("Write it as a string.")
-		}
+	metadata := jsontext.Value(raw)
+	if _, err := catalog.ArgumentsFromJSON(metadata); err != nil {
+		return nil, fault.JobSettings.New("BAILINGHUB_JOB_METADATA must be one JSON object, with distinct keys and no number that the Hub would round").
+			Next(`Set it to an object such as {"operator_uid":"17"}, or unset it.`)
 	}
 	err := metadata.Canonicalize()
 	return metadata, err

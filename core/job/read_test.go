@@ -101,7 +101,7 @@ func TestSettings(t *testing.T) {
 		"ROUTE is not set":         {URL: "http://127.0.0.1", Token: "t"},
 		"ROUTE must be":            {URL: "http://127.0.0.1", Token: "t", Route: "Orders"},
 		"plain HTTP":               {URL: "http://hub.invalid", Token: "t", Route: "orders"},
-		"is not one JSON object":   {URL: "http://127.0.0.1", Token: "t", Route: "orders", Metadata: "null"},
+		"must be one JSON object":  {URL: "http://127.0.0.1", Token: "t", Route: "orders", Metadata: "null"},
 		"with distinct keys":       {URL: "http://127.0.0.1", Token: "t", Route: "orders", Metadata: `{"uid":"a","uid":"b"}`},
 		"that the Hub would round": {URL: "http://127.0.0.1", Token: "t", Route: "orders", Metadata: `{"user":{"id":9007199254740993}}`},
 	} {
