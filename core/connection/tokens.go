@@ -14,10 +14,17 @@ import (
 type tokenSource struct {
 	manager *Manager
 	binding Binding
-	// turn guards held. Unlike a mutex, waiting for it ends with the context.
+	// turn guards the rest. Unlike a mutex, waiting for it ends with the context.
 	turn chan struct{}
 	held secret
+	// unanswered is the failure of a refresh that may have reached the Hub.
+	unanswered   error
+	unansweredAt time.Time
 }
+
+// retryPause keeps the other requests of a command from sending a refresh
+// token again while its first request may still be on the way.
+const retryPause = 5 * time.Second
 
 // Token implements hub.Tokens.
 func (t *tokenSource) Token(ctx context.Context) (string, error) { return t.Renew(ctx, "") }
@@ -44,7 +51,13 @@ func (t *tokenSource) Renew(ctx context.Context, rejected string) (string, error
 		return "", err
 	}
 	if !m.usable(t.held, rejected) {
+		if t.unanswered != nil && m.now().Sub(t.unansweredAt) < retryPause {
+			return "", t.unanswered
+		}
 		if t.held, err = m.refreshOnce(ctx, t.binding, rejected); err != nil {
+			if fault.From(err).Dispatch == fault.DispatchUnknown {
+				t.unanswered, t.unansweredAt = err, m.now()
+			}
 			return "", err
 		}
 	}

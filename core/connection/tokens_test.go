@@ -209,6 +209,23 @@ func TestCancellationWaitsForTheSave(t *testing.T) {
 	r.equal("refreshes", r.count("send /token"), 1)
 }
 
+func TestUnansweredRefreshIsNotRepeatedAtOnce(t *testing.T) {
+	r := newRig(t, sandbox.Options{})
+	c, m, now := r.login("shop", "alice"), r.process(), time.Now()
+	m.now = func() time.Time { return now }
+	r.set(expire)
+	r.before = failing("send /token")
+	for range 3 {
+		_, err := m.Prove(t.Context(), c.Binding)
+		r.want(err, fault.HubUnreachable)
+	}
+	r.equal("refreshes", r.count("send /token"), 1)
+
+	r.before, now = nil, now.Add(retryPause)
+	_, err := m.Prove(t.Context(), c.Binding)
+	r.want(err, nil)
+}
+
 func TestTokenKnownToBeSpentIsNeverSentAgain(t *testing.T) {
 	for want, spoil := range map[*fault.Code]func(*rig){
 		fault.StorageError: func(r *rig) { r.before = failing("keyring write") },
