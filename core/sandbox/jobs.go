@@ -3,11 +3,12 @@ package sandbox
 import (
 	"net/http"
 	"net/url"
-	"slices"
 	"strings"
 	"time"
+	"unicode"
 
 	"github.com/google/uuid"
+	"golang.org/x/text/unicode/norm"
 )
 
 // The Client Token belongs to this app and may use this route.
@@ -49,15 +50,19 @@ func (h *Hub) checkClientToken(x *exchange) error {
 	return nil
 }
 
-// foldRequestID ignores case and Western accents, as the Hub's database does.
+// foldRequestID ignores what the Hub's database does: case, accents, width, invisible characters,
+// ligatures, and the difference between the two Japanese syllabaries.
 func foldRequestID(id string) string {
-	accented, plain := []rune("àáâãäåçèéêëìíîïñòóôõöùúûüýÿ"), "aaaaaaceeeeiiiinooooouuuuyy"
-	return strings.Map(func(r rune) rune {
-		if i := slices.Index(accented, r); i >= 0 {
-			return rune(plain[i])
+	plain := strings.Map(func(r rune) rune {
+		switch {
+		case r >= '\u0300' && r <= '\u036F' || unicode.Is(unicode.Cf, r):
+			return -1
+		case r >= 'ァ' && r <= 'ヶ':
+			return r - 'ァ' + 'ぁ'
 		}
-		return r
-	}, strings.ToLower(id))
+		return unicode.ToLower(r)
+	}, norm.NFKD.String(id))
+	return strings.NewReplacer("ß", "ss", "æ", "ae", "ø", "o", "ł", "l").Replace(plain)
 }
 
 func isWebURL(s string) bool {
@@ -66,7 +71,7 @@ func isWebURL(s string) bool {
 }
 
 func readJob(x *exchange) (Job, error) {
-	f := readFields(x.body, "request_id", "route", "input", "metadata", "callback_url")
+	f := readFields(x.body, "request_id", "route", "input", "metadata", "callback_url", "project", "profile")
 	filled := func(limit int) func(string) bool {
 		return func(s string) bool { return trim(s) != "" && units(s) <= limit }
 	}
@@ -80,10 +85,12 @@ func readJob(x *exchange) (Job, error) {
 		return j, &refusal{status: http.StatusRequestEntityTooLarge, code: "payload too large", extra: object{"max_bytes": mebibyte}}
 	case x.malformed:
 		return j, &refusal{status: http.StatusInternalServerError, code: "internal_error", extra: object{"request_id": uuid.NewString()}}
-	case f.has("project") || f.has("profile"):
-		return j, jobError(http.StatusForbidden, "the route decides project and profile")
 	case f.failed():
 		return j, jobError(http.StatusBadRequest, *f.problem)
+	case stringAt(f.values, "project") != "" || stringAt(f.values, "profile") != "":
+		return j, jobError(http.StatusForbidden, "the route decides project and profile")
+	case f.has("project") || f.has("profile"):
+		return j, jobError(http.StatusBadRequest, "project and profile are not fields of this API")
 	case j.Route == "auto":
 		return j, &refusal{status: http.StatusBadRequest, code: "no route matches route=auto", extra: object{
 			"decision": object{"mode": "auto", "ok": false, "candidates": []any{}, "error": "route_auto_no_match"},
@@ -167,8 +174,11 @@ func (j *job) view() object {
 	case "done":
 		view["result"] = object{"demo": true, "text": "The sandbox agent has handled the request.", "tool_calls": 0}
 		view["usage"] = object{"num_turns": 1, "duration_ms": j.updated.Sub(j.created).Milliseconds()}
+	case "error":
+		view["result"] = object{}
+		fallthrough
 	default:
-		view["result"], view["error"] = object{}, "The input asked for the status "+j.Status+"."
+		view["error"] = "The input asked for the status " + j.Status + "."
 	}
 	return view
 }

@@ -27,6 +27,8 @@ func TestSubmitRules(t *testing.T) {
 		{"blank request id", job(" ", "x"), 400, prose},
 		{"unknown field", with(ok, "priority", 1), 400, prose},
 		{"forbidden field", with(ok, "project", "p"), 403, prose},
+		{"forbidden field left empty", with(ok, "project", ""), 400, prose},
+		{"forbidden field beside a bad one", with(job("r1", ""), "project", "p"), 400, prose},
 		{"null metadata", with(ok, "metadata", nil), 400, prose},
 		{"bad callback", with(ok, "callback_url", "not-a-url"), 400, prose},
 		{"route not granted", with(ok, "route", "stock"), 403, prose},
@@ -53,6 +55,26 @@ func TestJobLifecycle(t *testing.T) {
 	l.set(sandbox.Settings{Paused: new(true)})
 	l.submit(job("order-2", "x")).want(503, "status=paused", "error=<nil>")
 	l.poll(id).want(200, "status=done", "claim_token=<nil>", "input_preview=x")
+	l.send(http.MethodGet, "/jobs/order-1", "wrong", nil).want(401, "error=unauthorized")
 	l.poll("order-1").want(404, "error=not found")
 	l.send(http.MethodGet, "/health", "", nil).want(200, "status=ok", "paused=true")
+}
+
+func TestOnlyAJobThatRanHasAResult(t *testing.T) {
+	l := newLab(t, sandbox.Options{})
+	l.poll(l.submit(job("r1", "[rejected]")).get("job_id")).want(200, "status=rejected", "result=<nil>")
+}
+
+func TestRequestIDsCompareAsInTheHubsDatabase(t *testing.T) {
+	for same, pairs := range map[bool][][2]string{
+		true:  {{"ss", "ß"}, {"a", "ａ"}, {"é", "e\u0301"}, {"l", "ł"}, {"z", "ž"}, {"o", "ø"}, {"ae", "æ"}, {"я", "Я"}, {"か", "カ"}, {"k", "k\u200b"}},
+		false: {{"😀", "🎉"}, {"b-1", "b_1"}, {"9", "09"}, {"t", "t "}},
+	} {
+		l := newLab(t, sandbox.Options{})
+		for _, ids := range pairs {
+			if (l.submit(job(ids[0], "x")).want(202).get("job_id") == l.submit(job(ids[1], "x")).want(202).get("job_id")) != same {
+				t.Errorf("%q: want the same job to be %v", ids, same)
+			}
+		}
+	}
 }

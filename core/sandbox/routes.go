@@ -108,6 +108,8 @@ func (h *Hub) resolve(x *exchange) {
 		x.endpoint.family = runtimeAPI
 	case strings.HasPrefix(path, "/agent-auth/"):
 		x.endpoint.family = authAPI
+	case x.bearer != h.clientToken:
+		answer = unauthorized()
 	default:
 		answer = noSuchJob()
 	}
