@@ -1,6 +1,7 @@
 version: "2"
 run:
   build-tags: [urfave_cli_no_docs]
+  allow-parallel-runners: true
 linters:
   default: standard
   enable: [bodyclose, copyloopvar, errorlint, gocritic, misspell, nolintlint, revive, unconvert, unparam, usestdlibvars]

@@ -60,7 +60,11 @@ func (s *step) connections() (*connection.Manager, error) {
 	if err != nil {
 		return nil, err
 	}
-	return connection.NewManager(store, s.transport(), &credentials.Keyring{}), nil
+	keyring := s.Keyring
+	if keyring == nil {
+		keyring = &credentials.Keyring{}
+	}
+	return connection.NewManager(store, s.transport(), keyring), nil
 }
 
 func withConnections(run func(*step, *connection.Manager) (result, error)) func(*step) (result, error) {

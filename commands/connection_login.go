@@ -133,6 +133,9 @@ func (s *step) askForConsent(ctx context.Context, url string, paste func(string)
 	if s.flags.Bool("no-browser") {
 		return s.readCallback(ctx, paste)
 	}
+	if s.Browse != nil {
+		return s.Browse(ctx, url)
+	}
 	if line := s.Getenv("BROWSER"); !text.Blank(line) {
 		return runBrowser(line, url)
 	}

@@ -1,6 +1,7 @@
 package commands
 
 import (
+	"context"
 	"io"
 	"net/http"
 	"os"
@@ -11,6 +12,7 @@ import (
 
 	"bailinghub/core/fault"
 	"bailinghub/stores"
+	"bailinghub/stores/credentials"
 )
 
 // Env is everything outside the program that a command can touch.
@@ -19,9 +21,12 @@ type Env struct {
 	Stdout, Stderr io.Writer
 	Getenv         func(name string) string
 
-	// Store replaces the home directory, and RoundTripper the network.
+	// If set, these replace the home directory, the OS keyring, the network
+	// and the browser.
 	Store        stores.Backend
+	Keyring      credentials.Store
 	RoundTripper http.RoundTripper
+	Browse       func(ctx context.Context, url string) error
 }
 
 // SystemEnv is the real process's Env.

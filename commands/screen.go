@@ -80,7 +80,7 @@ func relative(t time.Time) string {
 	case t.IsZero():
 		return "-"
 	case d < time.Minute:
-		span = count(int(d.Seconds()), "second")
+		return "just now"
 	case d < time.Hour:
 		span = count(int(d.Minutes()), "minute")
 	case d < 48*time.Hour:

@@ -120,6 +120,9 @@ func assertPath(ts *testscript.TestScript, document string, negated bool, args [
 	if len(args) < 1 || len(args) > 2 || !gjson.Valid(document) {
 		ts.Fatalf("usage: PATH [VALUE], on a JSON document")
 	}
+	if strings.HasSuffix(args[0], ".") {
+		ts.Fatalf("quote a path that holds #, or the rest of the line is a comment")
+	}
 	value := gjson.Get(document, args[0])
 	got := value.Raw
 	if value.Type == gjson.String {

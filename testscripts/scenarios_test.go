@@ -5,6 +5,7 @@ package testscripts
 import (
 	"flag"
 	"fmt"
+	"io/fs"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -12,9 +13,6 @@ import (
 	"testing"
 
 	"github.com/rogpeppe/go-internal/testscript"
-
-	// The binary is built from this, so a change to it must void cached results.
-	_ "bailinghub/commands"
 )
 
 var update = flag.Bool("update", false, "rewrite golden files in the scenarios")
@@ -43,6 +41,10 @@ func buildAndRun(m *testing.M) int {
 func TestScenarios(t *testing.T) {
 	if runtime.GOOS == "windows" {
 		t.Skip("the scenarios keep credentials in files, which Windows does not allow")
+	}
+	// Listing the binary's sources tells go test that they void a cached result.
+	for _, dir := range []string{"../cmd", "../commands", "../core", "../stores"} {
+		_ = filepath.WalkDir(dir, func(string, fs.DirEntry, error) error { return nil })
 	}
 	topics, err := filepath.Glob("testdata/*")
 	if err != nil {
