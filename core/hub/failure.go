@@ -78,7 +78,7 @@ func refusedBeforeDispatch(status int, code string, as *fault.Code) bool {
 	case code == "":
 		return false
 	case strings.HasPrefix(code, "TASK_"):
-		return as != fault.TaskUnavailable && as != fault.TaskRecordInvalid && as != fault.TaskUncertain && status != http.StatusInternalServerError
+		return strings.EqualFold(as.Name, code) && as != fault.TaskUnavailable && as != fault.TaskRecordInvalid && as != fault.TaskUncertain
 	case status == http.StatusUnauthorized || status == http.StatusForbidden:
 		return true
 	}
