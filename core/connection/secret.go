@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/go-json-experiment/json"
+	"github.com/tidwall/gjson"
 
 	"bailinghub/core/fault"
 	"bailinghub/core/hub"
@@ -23,6 +24,7 @@ const (
 // secret is what the credential store holds. Its size depends on the tokens
 // alone, so no name or URL can push it past credentials.MaxBytes.
 type secret struct {
+	Version int `json:"version"`
 	// Binding is a digest, so that tokens never go to another Hub or Session
 	// than their own, whatever the registry says.
 	Binding string    `json:"binding"`
@@ -31,13 +33,15 @@ type secret struct {
 	RenewAt time.Time `json:"renew_at"`
 }
 
+const secretVersion = 1
+
 func (b Binding) digest() string { return text.Hash(b.Key, b.HubURL, b.App, b.Workspace, b.SessionID) }
 
 // newSecret times a grant by the local clock at which it was asked for. The
 // Hub's own timestamps are never compared with that clock, which may be wrong.
 func newSecret(b Binding, grant hub.Grant, asked time.Time) secret {
 	life := time.Duration(grant.AccessSeconds) * time.Second
-	return secret{b.digest(), grant.Access, grant.Refresh, asked.Add(life - min(30*time.Second, life/10)).UTC()}
+	return secret{secretVersion, b.digest(), grant.Access, grant.Refresh, asked.Add(life - min(30*time.Second, life/10)).UTC()}
 }
 
 func sessionEnd(grant hub.Grant, asked time.Time) time.Time {
@@ -60,8 +64,10 @@ func (m *Manager) loadSecret(ctx context.Context, c Connection) (secret, error) 
 		return secret{}, fault.LoginRequired.New("the login's tokens are gone from the credential store").Detailed("%s", c.Name)
 	case err != nil:
 		return secret{}, credentialFault(err)
+	case gjson.GetBytes(raw, "version").Num > secretVersion:
+		return secret{}, &stores.Error{Kind: stores.ErrNewer, Where: "credentials of " + c.Name}
 	// The parser's own error could quote a token.
-	case json.Unmarshal(raw, &stored) != nil || stored.Access == "" || stored.Refresh == "":
+	case json.Unmarshal(raw, &stored) != nil || stored.Version != secretVersion || stored.Access == "" || stored.Refresh == "":
 		return secret{}, stores.Corrupt("credentials of "+c.Name, "not a pair of tokens")
 	case stored.Binding != c.digest():
 		return secret{}, fault.BindingChanged.New("the stored tokens belong to another login").Detailed("%s", c.Name)
