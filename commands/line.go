@@ -49,11 +49,8 @@ func parseLine(root *command, args []string) (line, error) {
 				i++
 				value, attached = args[i], true
 			}
-			if _, ok := flag.(*cli.DurationFlag); ok {
-				value = withDays(value)
-			}
 			if attached {
-				name += "=" + value
+				name += "=" + respell(flag, value)
 			}
 			l.flags = append(l.flags, "--"+name)
 		case current.run != nil:
@@ -113,10 +110,16 @@ func looksLikeFlag(c *command, name, next string) bool {
 	return isLong && name != "message" && name != "reason" && c.findFlag(other) != nil
 }
 
-// withDays rewrites 7d in hours, the largest unit that Go's durations have.
-func withDays(value string) string {
-	if number, ok := strings.CutSuffix(value, "d"); ok {
-		if days, err := strconv.ParseUint(number, 10, 16); err == nil {
+// respell writes a value so that urfave/cli reads it as people mean it: 010 is
+// ten, not eight, and a duration can be in days.
+func respell(flag cli.Flag, value string) string {
+	switch flag.(type) {
+	case *cli.IntFlag:
+		if n, err := strconv.Atoi(value); err == nil {
+			return strconv.Itoa(n)
+		}
+	case *cli.DurationFlag:
+		if days, err := strconv.ParseUint(strings.TrimSuffix(value, "d"), 10, 16); err == nil && strings.HasSuffix(value, "d") {
 			return strconv.FormatUint(days*24, 10) + "h"
 		}
 	}

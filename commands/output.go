@@ -65,9 +65,7 @@ func (s *step) print(r result, failure error) error {
 		value := gjson.GetBytes(document, path)
 		switch {
 		case !value.Exists():
-			if failure == nil {
-				s.notice("bailinghub: --get %s matches nothing", path)
-			}
+			s.notice("bailinghub: --get %s matches nothing", path)
 			return nil
 		case value.Type == gjson.String && terminal:
 			_, err = fmt.Fprintln(s.Stdout, forTerminal(value.Str))

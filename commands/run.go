@@ -152,5 +152,4 @@ func listFlag(name, usage string) cli.Flag {
 	return &cli.StringSliceFlag{Name: name, Usage: usage, KeepSpace: true}
 }
 
-// intFlag is decimal: urfave/cli would read 010 as eight.
-func intFlag(name, usage string) cli.Flag { return &cli.IntFlag{Name: name, Usage: usage, Base: 10} }
+func intFlag(name, usage string) cli.Flag { return &cli.IntFlag{Name: name, Usage: usage} }
