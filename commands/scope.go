@@ -40,7 +40,8 @@ func scopeCommand() *command {
 }
 
 func runScopeSet(s *step, g scope.Group) (result, error) {
-	return showScope(g, g.Set(s.ctx, scope.Selection{Keys: s.args, Lock: s.flags.Bool("lock"), Expect: s.revision("expect-revision")}))
+	view, err := g.Select(s.ctx, scope.Selection{Keys: s.args, Lock: s.flags.Bool("lock"), Expect: s.revision("expect-revision")})
+	return shown(view, writeScope), err
 }
 
 func runScopeRestore(s *step, g scope.Group) (result, error) {
@@ -68,23 +69,25 @@ func runScopeRestoreAll(s *step, home operator.Home) (result, error) {
 // showScope prints the scope as it now stands, also beside a failure.
 func showScope(g scope.Group, failure error) (result, error) {
 	view, err := g.Show()
-	return shown(view, func(out *screen, v *scope.View) {
-		switch {
-		case v.State == conversation.Unselected:
-			out.line("No scope: the first turn will make this conversation ordinary chat.")
-		case v.Mode == "blocked":
-			out.line("Blocked (%s), at revision %d.", v.Reason, v.Revision)
-		case v.Locked:
-			out.line("Frozen as %s, at revision %d.", v.Mode, v.Revision)
-		default:
-			out.line("Draft for %s. Confirm it with `turn start --scope-revision %d`.", v.Mode, v.Revision)
-		}
-		var rows [][]string
-		for _, a := range v.Authorizations {
-			rows = append(rows, []string{a.Ref, a.Label, cmp.Or(a.Name, "(removed)"), a.App + "/" + a.Workspace})
-		}
-		if rows != nil {
-			out.table([]string{"REF", "ACTS AS", "CONNECTION", "SYSTEM"}, rows)
-		}
-	}), cmp.Or(failure, err)
+	return shown(view, writeScope), cmp.Or(failure, err)
+}
+
+func writeScope(out *screen, v *scope.View) {
+	switch {
+	case v.State == conversation.Unselected:
+		out.line("No scope: the first turn will make this conversation ordinary chat.")
+	case v.Mode == "blocked":
+		out.line("Blocked (%s), at revision %d.", v.Reason, v.Revision)
+	case v.Locked:
+		out.line("Frozen as %s, at revision %d.", v.Mode, v.Revision)
+	default:
+		out.line("Draft for %s. Confirm it with `turn start --scope-revision %d`.", v.Mode, v.Revision)
+	}
+	var rows [][]string
+	for _, a := range v.Authorizations {
+		rows = append(rows, []string{a.Ref, a.Label, cmp.Or(a.Name, "(removed)"), a.App + "/" + a.Workspace})
+	}
+	if rows != nil {
+		out.table([]string{"REF", "ACTS AS", "CONNECTION", "SYSTEM"}, rows)
+	}
 }

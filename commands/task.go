@@ -47,11 +47,14 @@ func showTask(view scope.TaskView, err error) (result, error) {
 		return result{}, err
 	}
 	return shown(&view, func(out *screen, v *scope.TaskView) {
-		if v.TaskID == "" {
+		switch v.State {
+		case "inactive":
 			out.line("This conversation has no task.")
-			return
+		case "unverified":
+			out.line("The last `task bind` did not succeed, so business is blocked.")
+		default:
+			out.line("Task %s is %s.", v.TaskID, v.State)
 		}
-		out.line("Task %s is %s.", v.TaskID, v.State)
 		if v.Policy == nil {
 			return
 		}

@@ -25,7 +25,8 @@ type Backend interface {
 	// RemoveAll deletes everything below dir, its locks included, so it is
 	// only for a dir whose locks guard nothing any more.
 	RemoveAll(dir string) error
-	// List returns the sorted names of the values and dirs directly in dir.
+	// List returns the sorted names of the values and dirs directly in dir,
+	// which is "." for the top. A dir that holds no value may be left out.
 	List(dir string) ([]string, error)
 	// Lock excludes every other holder of name, in any process, until unlock
 	// is called or the process dies. A free lock is taken even if ctx has

@@ -9,6 +9,7 @@ import (
 	"os"
 	"path"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/gofrs/flock"
@@ -124,6 +125,9 @@ func (f *Files) RemoveAll(dir string) error {
 
 // List implements Backend.
 func (f *Files) List(dir string) ([]string, error) {
+	if err := checkKey(dir); err != nil && dir != "." {
+		return nil, err
+	}
 	name, err := f.enter(dir, false)
 	if err != nil {
 		return nil, unlessAbsent(err)
@@ -134,8 +138,7 @@ func (f *Files) List(dir string) ([]string, error) {
 	}
 	var names []string
 	for _, entry := range entries {
-		// File managers leave dotfiles such as .DS_Store behind.
-		if ext := path.Ext(entry.Name()); ext != tempSuffix && ext != lockSuffix && entry.Name()[0] != '.' {
+		if !isReserved(entry.Name()) {
 			names = append(names, entry.Name())
 		}
 	}
@@ -144,10 +147,11 @@ func (f *Files) List(dir string) ([]string, error) {
 
 // Lock implements Backend with a kernel lock on a file that is never renamed.
 func (f *Files) Lock(ctx context.Context, key string) (func(), error) {
-	name, err := f.locate(key+lockSuffix, true)
+	name, err := f.locate(key, true)
 	if err != nil {
 		return nil, err
 	}
+	name += lockSuffix
 	lock := flock.New(name, flock.SetFlag(os.O_CREATE|os.O_RDWR|guardFlags), flock.SetPermissions(fileMode))
 	unlock := func() { _ = lock.Unlock() }
 	free, err := lock.TryLock()
@@ -220,11 +224,24 @@ func (f *Files) Audit() []error {
 // locate returns the file for key, once every directory above it is known to
 // be private.
 func (f *Files) locate(key string, create bool) (string, error) {
-	if !fs.ValidPath(key) || key == "." || strings.ContainsAny(key, `\:`) {
-		return "", &Error{ErrUnsafe, key, errors.New("not a key")}
+	if err := checkKey(key); err != nil {
+		return "", err
 	}
 	dir, err := f.enter(path.Dir(key), create)
 	return filepath.Join(dir, path.Base(key)), err
+}
+
+func checkKey(key string) error {
+	if !fs.ValidPath(key) || strings.ContainsAny(key, `\:`) || slices.ContainsFunc(strings.Split(key, "/"), isReserved) {
+		return &Error{ErrUnsafe, key, errors.New("not a key")}
+	}
+	return nil
+}
+
+// isReserved reports a name that holds no value: one of ours, or a dotfile such
+// as the .DS_Store that file managers leave behind.
+func isReserved(name string) bool {
+	return strings.HasSuffix(name, tempSuffix) || strings.HasSuffix(name, lockSuffix) || strings.HasPrefix(name, ".")
 }
 
 // enter checks each directory in turn, since no-follow guards only the last

@@ -41,7 +41,8 @@ const (
 	ToDeliver Purpose = iota
 	// ToAct also needs the bound task, if any, to be active.
 	ToAct
-	// ToStartRuns also needs that, without a task, no member is enrolled in one.
+	// ToStartRuns also needs that, without a task, no member is enrolled in one,
+	// and across systems that the Hub can still archive the conversation.
 	ToStartRuns
 )
 
@@ -130,11 +131,17 @@ func (g Group) Prove(ctx context.Context, state *conversation.State, purpose Pur
 func (g Group) ask(ctx context.Context, state *conversation.State, purpose Purpose, riders []func()) (*Proof, error) {
 	members := state.Scope.Members
 	task := g.newTaskCheck(state, purpose)
-	proofs, failures := g.proveMembers(ctx, members, slices.Concat(riders, task.round(ctx)))
-	if i := slices.IndexFunc(failures, IsRejection); i >= 0 {
-		return nil, g.Observe(ctx, members[i].Ref, failures[i])
+	var unsupported error
+	if purpose == ToStartRuns {
+		riders = slices.Concat(riders, g.negotiate(ctx, state.Scope, &unsupported))
 	}
-	if err := fault.Worst(failures...); err != nil {
+	proofs, failures := g.proveMembers(ctx, members, slices.Concat(riders, task.round(ctx)))
+	for _, answers := range [][]error{failures, task.failures, {unsupported}} {
+		if err := g.ObserveAll(ctx, members, answers); err != nil {
+			return nil, err
+		}
+	}
+	if err := cmp.Or(fault.Worst(failures...), unsupported); err != nil {
 		return nil, err
 	}
 	proof := &Proof{Group: g, State: state, Members: proofs, purpose: purpose}
@@ -198,6 +205,15 @@ func (g Group) Observe(ctx context.Context, ref string, failure error) error {
 		return nil
 	})
 	return fault.Worst(err, blocked)
+}
+
+// ObserveAll takes one round's failures, in the members' order. It returns an
+// error only if one of them blocks the group.
+func (g Group) ObserveAll(ctx context.Context, members []conversation.Member, failures []error) error {
+	if i := slices.IndexFunc(failures, IsRejection); i >= 0 {
+		return g.Observe(ctx, members[i].Ref, failures[i])
+	}
+	return nil
 }
 
 // Reject is Observe within a step.

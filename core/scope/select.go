@@ -26,11 +26,27 @@ type Selection struct {
 // which fails or is killed leaves the conversation blocked, and never on its
 // earlier members or as chat.
 func (g Group) Set(ctx context.Context, selection Selection) error {
+	_, err := g.set(ctx, selection)
+	return err
+}
+
+// Select is Set for a host that will confirm the revision. The view is of this
+// very selection, even if another has replaced it since.
+func (g Group) Select(ctx context.Context, selection Selection) (*View, error) {
+	state, err := g.set(ctx, selection)
+	if err != nil {
+		view, _ := g.Show()
+		return view, err
+	}
+	return g.view(state)
+}
+
+func (g Group) set(ctx context.Context, selection Selection) (state *conversation.State, err error) {
 	keys := slices.Compact(slices.Sorted(slices.Values(selection.Keys)))
 	wanted := conversation.Scope{State: conversation.NeedsSelection, Selecting: text.Hash(keys...), Owner: selection.Owner}
 	var frozen bool
-	err := g.Update(ctx, func(tx *conversation.Tx) error {
-		switch frozen = tx.Scope.Locked; {
+	err = g.Update(ctx, func(tx *conversation.Tx) error {
+		switch state, frozen = tx.State, tx.Scope.Locked; {
 		case frozen:
 			return unlessSame(tx.Scope, keys)
 		case selection.Expect != nil && *selection.Expect != tx.Scope.Selection:
@@ -41,14 +57,14 @@ func (g Group) Set(ctx context.Context, selection Selection) error {
 		return tx.Select(wanted)
 	})
 	if err != nil || frozen {
-		return err
+		return state, err
 	}
 	ready := conversation.Scope{State: conversation.Ready, Locked: selection.Lock, Owner: selection.Owner}
 	if ready.Members, err = g.validate(ctx, keys); err != nil {
-		return err
+		return nil, err
 	}
-	return g.Update(ctx, func(tx *conversation.Tx) error {
-		switch {
+	err = g.Update(ctx, func(tx *conversation.Tx) error {
+		switch state = tx.State; {
 		case tx.Scope.Selecting == wanted.Selecting:
 			return tx.Select(ready)
 		case tx.Scope.Locked:
@@ -60,6 +76,7 @@ func (g Group) Set(ctx context.Context, selection Selection) error {
 		}
 		return nil
 	})
+	return state, err
 }
 
 func unlessSame(scope conversation.Scope, keys []string) error {
@@ -163,6 +180,16 @@ func Confirm(tx *conversation.Tx, revision *int64) error {
 		return scope.RequireBusiness()
 	}
 	return tx.Freeze()
+}
+
+// RequireMembers refuses a scope, draft or frozen, that has nobody to act as.
+func RequireMembers(scope conversation.Scope) error {
+	if len(scope.Members) > 0 {
+		return nil
+	}
+	// Confirming a draft for chat would not help, so the advice must not say so.
+	scope.Locked = true
+	return scope.RequireBusiness()
 }
 
 // Restore asks the Hub again about every original member, and lifts a stored

@@ -1,6 +1,7 @@
 package scope
 
 import (
+	"cmp"
 	"context"
 	"reflect"
 	"slices"
@@ -82,7 +83,7 @@ func (c *taskCheck) agreed() (*hub.Task, error) {
 	if err := fault.Worst(c.failures...); err != nil {
 		return nil, err
 	}
-	freshest := slices.MaxFunc(c.snapshots, func(a, b hub.Task) int { return int(a.Ledger - b.Ledger) })
+	freshest := slices.MaxFunc(c.snapshots, func(a, b hub.Task) int { return cmp.Compare(a.Ledger, b.Ledger) })
 	want := c.task
 	if want.Binding == nil {
 		want = &conversation.Task{ID: freshest.ID, Binding: freshest.Binding(), Policy: freshest.Policy}
@@ -116,8 +117,8 @@ type TaskView struct {
 // conversation. A draft will do, since binding comes after.
 func (g Group) TaskMembers() (members []hub.TaskMember, err error) {
 	state, err := g.Read()
-	if err == nil && len(state.Scope.Members) == 0 {
-		err = state.Scope.RequireBusiness()
+	if err == nil {
+		err = RequireMembers(state.Scope)
 	}
 	if err != nil {
 		return nil, err
@@ -131,32 +132,46 @@ func (g Group) TaskMembers() (members []hub.TaskMember, err error) {
 // BindTask binds the conversation to a task, once. The attempt is stored
 // first, so a failure blocks business rather than leaving it unrestricted.
 func (g Group) BindTask(ctx context.Context, id string, confirmed *int64) (TaskView, error) {
+	var invalid error
 	if id = strings.ToLower(id); !hub.IsUUID(id) {
-		return TaskView{}, fault.InvalidInput.New("a task id is a UUID")
+		// An empty id is what a script passes when creating the task failed.
+		id, invalid = "", fault.InvalidInput.New("a task id is a UUID").Next("Repeat `bailinghub task bind` with the administrator's task id.")
 	}
+	var state *conversation.State
 	err := g.Update(ctx, func(tx *conversation.Tx) error {
+		if err := RequireMembers(tx.Scope); err != nil {
+			return err
+		}
 		if err := Confirm(tx, confirmed); err != nil {
 			return err
 		}
-		if err := tx.Scope.RequireBusiness(); err != nil {
-			return err
-		}
+		state = tx.State
 		return tx.BindTask(conversation.Task{ID: id})
 	})
+	if invalid != nil && fault.ClassOf(err) != fault.Storage {
+		err = invalid
+	}
 	if err != nil {
 		return TaskView{}, err
 	}
-	return g.readTask(ctx, true)
+	return g.readTask(ctx, state, true)
 }
 
 // ShowTask reads the bound task with every member.
-func (g Group) ShowTask(ctx context.Context) (TaskView, error) { return g.readTask(ctx, false) }
-
-func (g Group) readTask(ctx context.Context, bind bool) (TaskView, error) {
+func (g Group) ShowTask(ctx context.Context) (TaskView, error) {
 	state, err := g.Read()
-	if err != nil || state.Head.Task == nil {
-		return TaskView{State: "inactive"}, err
+	switch {
+	case err != nil:
+		return TaskView{}, err
+	case state.Scope.State == conversation.Lost:
+		return TaskView{}, state.Scope.RequireBusiness()
+	case state.Head.Task == nil:
+		return TaskView{State: "inactive"}, nil
 	}
+	return g.readTask(ctx, state, false)
+}
+
+func (g Group) readTask(ctx context.Context, state *conversation.State, bind bool) (TaskView, error) {
 	view := TaskView{State: "unknown", TaskID: state.Head.Task.ID}
 	if state.Head.Task.Binding == nil {
 		if view.State = "unverified"; !bind {
@@ -165,6 +180,9 @@ func (g Group) readTask(ctx context.Context, bind bool) (TaskView, error) {
 	}
 	check := g.newTaskCheck(state, ToAct)
 	proof, err := g.Prove(ctx, state, ToDeliver, check.readSnapshots(ctx)...)
+	if err == nil {
+		err = g.ObserveAll(ctx, check.members, check.failures)
+	}
 	if err != nil {
 		return view, err
 	}

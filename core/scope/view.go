@@ -38,6 +38,10 @@ func (g Group) Show() (*View, error) {
 	if err != nil {
 		return nil, err
 	}
+	return g.view(state)
+}
+
+func (g Group) view(state *conversation.State) (*View, error) {
 	scope := state.Scope
 	view := &View{State: scope.State, Mode: "chat", Locked: scope.Locked, Revision: scope.Selection, CrossSystem: scope.CrossSystem()}
 	blocked := g.Blocked(state)

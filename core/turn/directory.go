@@ -76,12 +76,15 @@ func (d *directory) entries(state *conversation.State, proof *scope.Proof, runs 
 		} else if failure != nil {
 			entry.MetadataStatus = "unknown"
 		}
-		switch run := runs.attempts[member.Ref]; {
+		run := runs.attempts[member.Ref]
+		if run != nil {
+			// A repeat can fail for a run that exists, which leaves out its context.
+			entry.Error = fault.ForModel(run.failure)
+		}
+		switch {
 		case state.Head.Turn.Runs[member.Ref].ID != "":
 			entry.State = "available"
-		case run != nil:
-			entry.State, entry.Error = "unavailable", fault.ForModel(run.failure)
-		case info.Availability == "unavailable" || hub.RefusedWith(failure, "route_unavailable"):
+		case run != nil || info.Availability == "unavailable" || hub.RefusedWith(failure, "route_unavailable"):
 			entry.State = "unavailable"
 		}
 		entries = append(entries, entry)

@@ -52,6 +52,10 @@ func (o *opening) negotiate(ctx context.Context) []func() {
 // start sends the runs in one round and records them. A failed start loses
 // only that member, so this fails only if none is left or one was rejected.
 func (o *opening) start(ctx context.Context, proof *scope.Proof) (state *conversation.State, err error) {
+	// A member that was rejected while negotiating keeps the input from all.
+	if err := o.ObserveAll(ctx, o.members, o.failures()); err != nil {
+		return nil, err
+	}
 	scope.Together(scope.ForEach(o.members, func(_ int, member conversation.Member) {
 		a := o.attempts[member.Ref]
 		request := hub.TurnRequest{ConversationID: o.HubID(), TurnID: o.HubTurnID(o.turn.ID), MessageID: o.HubMessageID("user", o.turn.ID), Input: o.input}
@@ -85,6 +89,13 @@ func (o *opening) start(ctx context.Context, proof *scope.Proof) (state *convers
 	return state, cmp.Or(err, failure)
 }
 
+func (o *opening) failures() (failures []error) {
+	for _, member := range o.members {
+		failures = append(failures, o.attempts[member.Ref].failure)
+	}
+	return failures
+}
+
 func (o *opening) record(tx *conversation.Tx, turn *conversation.Turn) (failure, err error) {
 	window, err := tx.Window(turn)
 	if err != nil {
@@ -94,6 +105,8 @@ func (o *opening) record(tx *conversation.Tx, turn *conversation.Turn) (failure,
 	var loaded bool
 	for _, member := range o.members {
 		switch a := o.attempts[member.Ref]; {
+		case a.failure != nil && !turn.Open():
+			// A late failure belongs to its own turn, and must not touch a newer one.
 		case scope.IsRejection(a.failure):
 			failure = scope.Reject(tx, member.Ref, a.failure)
 		case a.failure != nil:

@@ -58,37 +58,40 @@ func Start(ctx context.Context, g scope.Group, request StartRequest) (*Started, 
 	}
 	directory := newDirectory(g, state)
 	opening := newOpening(g, turn, text.Pictured(request.Message))
-	purpose := scope.ToAct
 	if !state.Scope.CrossSystem() {
-		opening.members, purpose = state.Scope.Members, scope.ToStartRuns
+		opening.members = state.Scope.Members
 	}
-	proof, err := g.Prove(ctx, state, purpose, append(directory.round(ctx), opening.negotiate(ctx)...)...)
+	proof, err := g.Prove(ctx, state, scope.ToStartRuns, append(directory.round(ctx), opening.negotiate(ctx)...)...)
 	if err != nil {
 		return nil, err
 	}
 	var rejected error
-	err = proof.Admit(ctx, func(tx *conversation.Tx) (err error) {
+	err = proof.Admit(ctx, func(tx *conversation.Tx) error {
 		// Only a turn that is still open may act on its descriptions' answers.
-		if _, err = tx.OpenTurn(turn.ID); err == nil {
-			state, rejected = tx.State, directory.reject(tx)
+		if state = tx.State; isOpen(state, turn.ID) {
+			rejected = directory.reject(tx)
 		}
-		return err
+		return nil
 	})
 	if err := cmp.Or(err, rejected); err != nil {
 		return nil, err
 	}
-	if len(opening.members) > 0 {
+	if len(opening.members) > 0 && isOpen(state, turn.ID) {
 		if state, err = opening.start(ctx, proof); err != nil {
 			return nil, err
 		}
 	}
-	if state.Head.Turn == nil || state.Head.Turn.ID != turn.ID {
+	if !isOpen(state, turn.ID) {
 		return &Started{Mode: "business", Closed: true}, nil
 	}
 	started := &Started{Mode: "business", Directory: directory.entries(state, proof, opening), Context: opening.contexts(proof)}
 	started.SystemPrompt = systemPrompt(state.Scope, started.Directory, started.Context)
 	started.Tools, err = offer(state, state.Head.Turn, request.Format)
 	return started, err
+}
+
+func isOpen(state *conversation.State, turnID string) bool {
+	return state.Head.Turn != nil && state.Head.Turn.ID == turnID
 }
 
 func checkLength(userMessage string) error {
@@ -104,8 +107,8 @@ func begin(ctx context.Context, g scope.Group, request StartRequest) (state *con
 	var blocked error
 	err = g.Update(ctx, func(tx *conversation.Tx) error {
 		state = tx.State
-		if request.RequireScope && len(tx.Scope.Members) == 0 {
-			return tx.Scope.RequireBusiness()
+		if err := scope.RequireMembers(tx.Scope); err != nil && request.RequireScope {
+			return err
 		}
 		if tx.Scope.State == conversation.Unselected && request.ScopeRevision == nil {
 			return tx.Select(conversation.Scope{State: conversation.Ready, Locked: true})
