@@ -11,7 +11,7 @@ func tree() *command {
 			scopeCommand(), turnCommand(), toolsCommand(), invokeCommand(), invocationCommand(), archiveCommand(),
 			taskCommand(), knowledgeCommand(), artifactCommand(),
 			statusCommand(), syncCommand(), conversationCommand(), doctorCommand(),
-			jobCommand(), mcpCommand(), sandboxCommand(), demoCommand(), versionCommand(),
+			jobCommand(), mcpCommand(), sandboxCommand(), demoCommand(), completionCommand(), versionCommand(),
 		},
 	}
 }
