@@ -75,8 +75,8 @@ func with[V any](m map[string]V, key string, value V) map[string]V {
 }
 
 // Encode returns the arguments as canonical JSON, so equal calls are equal
-// bytes. It also lists the arguments that the schema types and that are no
-// strings: with Retyping, that is enough to encode them again without it.
+// bytes. It also lists those for which name=value is no string: with Retyping,
+// that is enough to encode them again without the schema.
 func (a Arguments) Encode(typing Typing) (encoded jsontext.Value, typed []string, err error) {
 	values := maps.Clone(a.values)
 	for _, name := range slices.Sorted(maps.Keys(a.untyped)) {
@@ -87,7 +87,7 @@ func (a Arguments) Encode(typing Typing) (encoded jsontext.Value, typed []string
 		values = with(values, name, value)
 	}
 	for name, value := range values {
-		if value.Kind() != '"' && typing(name) != nil {
+		if value.Kind() != '"' && !takesText(typing(name)) {
 			typed = append(typed, name)
 		}
 	}
@@ -101,14 +101,16 @@ func (a Arguments) Encode(typing Typing) (encoded jsontext.Value, typed []string
 	return encoded, typed, err
 }
 
+func takesText(types []string) bool { return types == nil || slices.Contains(types, "string") }
+
 // typeValue never goes by how a value looks: 007 stays a string wherever the
 // schema allows one.
 func typeValue(name, value string, types []string) (jsontext.Value, error) {
-	if types == nil || slices.Contains(types, "string") {
+	if takesText(types) {
 		return encode(value), nil
 	}
 	parsed := jsontext.Value(value)
-	if unsigned := jsontext.Value(strings.TrimPrefix(value, "+")); unsigned.Kind() == '0' && unsigned[0] != '-' {
+	if unsigned := jsontext.Value(strings.TrimPrefix(value, "+")); len(unsigned) > 0 && '0' <= unsigned[0] && unsigned[0] <= '9' {
 		parsed = unsigned
 	}
 	kind := typeName(parsed.Kind())
@@ -146,7 +148,7 @@ func checkJSON(what string, data []byte) error {
 		token, err := decoder.ReadToken()
 		switch {
 		case errors.Is(err, jsontext.ErrDuplicateName):
-			return fault.InvalidArguments.New("a key appears twice in %s", what).Next("Give each key once.")
+			return fault.InvalidArguments.New("the key %.64q appears twice in %s", keyOf(err), what).Next("Give each key once.")
 		case err != nil:
 			return syntaxFailure(what, data, err)
 		case decoder.StackDepth() > maxDepth:
@@ -155,12 +157,25 @@ func checkJSON(what string, data []byte) error {
 			return fault.InvalidArguments.New("the Hub would round the number %.40s in %s", token.String(), what).Next("Send it as a string.")
 		case decoder.StackDepth() > 0:
 			continue
-		case len(bytes.TrimSpace(data[decoder.InputOffset():])) > 0:
+		case len(bytes.Trim(data[decoder.InputOffset():], " \t\r\n")) > 0:
 			return fault.InvalidArguments.New("there is more text after the JSON value in %s", what)
 		}
 		return nil
 	}
 }
+
+// keyOf names the object member at which decoding failed.
+func keyOf(err error) string {
+	if syntax, ok := errors.AsType[*jsontext.SyntacticError](err); ok {
+		return syntax.JSONPointer.LastToken()
+	}
+	if semantic, ok := errors.AsType[*json.SemanticError](err); ok {
+		return semantic.JSONPointer.LastToken()
+	}
+	return ""
+}
+
+const quotingAdvice = "JSON needs straight double quotes, which PowerShell 5 strips: use --args-file or name=value."
 
 func syntaxFailure(what string, data []byte, err error) error {
 	if errors.Is(err, io.EOF) {
@@ -172,7 +187,7 @@ func syntaxFailure(what string, data []byte, err error) error {
 	}
 	failure := fault.InvalidArguments.New("invalid JSON in %s, line %d: %v", what, line, err)
 	if !bytes.Contains(data, []byte(`"`)) {
-		return failure.Next("JSON needs straight double quotes, which PowerShell 5 strips: use --args-file or name=value.")
+		return failure.Next(quotingAdvice)
 	}
 	return failure
 }

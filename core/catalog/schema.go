@@ -23,8 +23,11 @@ func portable(raw jsontext.Value, format Format) (schema jsontext.Value, rules s
 	before := encode(root)
 	delete(root, "nullable")
 	modernize(root)
+	if root["properties"] == nil {
+		root["properties"] = object{}
+	}
 	lifted := object{}
-	for _, keyword := range []string{"anyOf", "oneOf", "allOf", "enum", "const"} {
+	for _, keyword := range []string{"anyOf", "oneOf", "allOf", "not", "enum", "const"} {
 		if value, ok := root[keyword]; ok {
 			lifted[keyword] = value
 			delete(root, keyword)
@@ -56,16 +59,12 @@ func modernize(value any) {
 	if !ok {
 		return
 	}
-	if _, ok := schema["items"]; !ok && slices.Contains(typesOf(schema), "array") && schema["type"] != nil {
+	dropMalformed(schema)
+	if _, ok := schema["items"]; !ok && slices.Contains(listed(schema["type"]), "array") {
 		schema["items"] = object{}
 	}
 	if schema["nullable"] == true {
-		if name, ok := schema["type"].(string); ok && name != "null" {
-			schema["type"] = []any{name, "null"}
-		}
-		if choices, ok := schema["enum"].([]any); ok && !slices.ContainsFunc(choices, func(c any) bool { return c == nil }) {
-			schema["enum"] = append(choices, nil)
-		}
+		allowNull(schema)
 	}
 	delete(schema, "nullable")
 	for exclusive, inclusive := range map[string]string{"exclusiveMinimum": "minimum", "exclusiveMaximum": "maximum"} {
@@ -84,6 +83,45 @@ func modernize(value any) {
 	for _, inner := range append(branches(schema), schema["items"], schema["additionalProperties"]) {
 		modernize(inner)
 	}
+}
+
+// dropMalformed removes what hand-written OpenAPI often has and JSON Schema
+// forbids, since one invalid schema makes a provider refuse the whole request.
+func dropMalformed(schema object) {
+	known := []any{"string", "number", "integer", "boolean", "object", "array", "null"}
+	types := listed(schema["type"])
+	if len(types) == 0 || slices.ContainsFunc(types, func(t any) bool { return !slices.Contains(known, t) }) {
+		delete(schema, "type")
+	}
+	for _, keyword := range []string{"required", "enum", "anyOf", "oneOf", "allOf"} {
+		if list, ok := schema[keyword].([]any); !ok || len(list) == 0 && keyword != "required" {
+			delete(schema, keyword)
+		}
+	}
+}
+
+// allowNull says in JSON Schema what OpenAPI's nullable does.
+func allowNull(schema object) {
+	if types := listed(schema["type"]); types != nil && !slices.Contains(types, "null") {
+		schema["type"] = append(types, "null")
+	}
+	if choices, ok := schema["enum"].([]any); ok && !slices.Contains(choices, nil) {
+		schema["enum"] = append(choices, nil)
+	}
+	for _, keyword := range []string{"anyOf", "oneOf"} {
+		list, ok := schema[keyword].([]any)
+		if ok && !slices.Contains(typesOf(object{keyword: list}), "null") {
+			schema[keyword] = append(list, object{"type": "null"})
+		}
+	}
+}
+
+// listed reads a keyword that takes one value or a list.
+func listed(value any) []any {
+	if list, ok := value.([]any); ok || value == nil {
+		return list
+	}
+	return []any{value}
 }
 
 func branches(schema object) (all []any) {

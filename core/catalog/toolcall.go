@@ -2,6 +2,8 @@ package catalog
 
 import (
 	"cmp"
+	"errors"
+	"slices"
 	"strings"
 
 	"github.com/go-json-experiment/json"
@@ -35,13 +37,23 @@ func ParseToolCall(data []byte) (ToolCall, error) {
 	name, input := inner.Get("name"), inner.Get("arguments")
 	if other := inner.Get("input"); other.Type != gjson.Null {
 		if input.Type != gjson.Null {
-			return ToolCall{}, fault.InvalidArguments.New("the tool call has both arguments and input")
+			return ToolCall{}, notACall("the tool call has both arguments and input")
 		}
 		input = other
 	}
 	if !outer.IsObject() || name.Type != gjson.String {
-		return ToolCall{}, fault.InvalidInput.New("this is not one tool call").
-			Next("Pass one element of tool_calls, one function_call item, one tool_use block, or MCP's name and arguments.")
+		return ToolCall{}, notACall("this is not one tool call")
+	}
+	if err := checkKind(outer); err != nil {
+		return ToolCall{}, err
+	}
+	if !input.Exists() {
+		// Only MCP leaves arguments out. Under another key they must not pass for none.
+		for _, key := range inner.Get("@keys").Array() {
+			if !slices.Contains([]string{"name", "id", "call_id", "type", "input", "_meta"}, key.Str) {
+				return ToolCall{}, notACall("the tool call has %.40q, but neither arguments nor input", key.Str)
+			}
+		}
 	}
 	call := ToolCall{ID: cmp.Or(outer.Get("call_id").String(), outer.Get("id").String()), Name: name.Str, Input: jsontext.Value("{}")}
 	switch {
@@ -53,13 +65,45 @@ func ParseToolCall(data []byte) (ToolCall, error) {
 	return call, nil
 }
 
+// checkKind refuses what only looks like a call for us to run: one that the
+// provider ran itself, such as mcp_tool_use, or one that is still streaming.
+func checkKind(call gjson.Result) error {
+	for _, field := range []struct {
+		key     string
+		allowed []string
+	}{
+		{"type", []string{"function", "function_call", "tool_use"}},
+		{"method", []string{"tools/call"}},
+		{"status", []string{"completed"}},
+	} {
+		if value := call.Get(field.key); value.Type != gjson.Null && !slices.Contains(field.allowed, value.Str) {
+			return notACall("a tool call with %s %.40q is not one to run", field.key, value.String())
+		}
+	}
+	return nil
+}
+
+func notACall(format string, args ...any) error {
+	return fault.InvalidInput.New(format, args...).
+		Next("Pass one element of tool_calls, one finished function_call item, one tool_use block, or MCP's name and arguments.")
+}
+
+// arguments reads the input, with advice that a model can follow.
+func (c ToolCall) arguments() (Arguments, error) {
+	arguments, err := ArgumentsFromJSON(c.Input)
+	if err != nil && fault.From(err).NextAction == quotingAdvice {
+		err = fault.From(err).Next("%s", fault.InvalidArguments.Advice)
+	}
+	return arguments, err
+}
+
 // Unwrap undoes Define and Render: it returns the member that a business call
 // names, if the schema was wrapped, and the tool's own arguments.
 func (c ToolCall) Unwrap(wrapped bool) (ref string, arguments Arguments, err error) {
-	arguments, err = ArgumentsFromJSON(c.Input)
+	arguments, err = c.arguments()
 	switch inner, enveloped := arguments.values[envelopeKey]; {
 	case err != nil:
-		return "", arguments, fault.From(err).Next("%s", fault.InvalidArguments.Advice)
+		return "", arguments, err
 	case wrapped:
 		var wrapper struct {
 			Ref       string         `json:"authorization_ref"`
@@ -80,11 +124,14 @@ func (c ToolCall) Unwrap(wrapped bool) (ref string, arguments Arguments, err err
 // Answer runs a tool of ours on its input, and refuses fields that it does not have.
 func Answer[Input, Output any](call ToolCall, run func(Input) (Output, error)) (any, error) {
 	var input Input
-	if err := checkJSON("the arguments", call.Input); err != nil {
+	if _, err := call.arguments(); err != nil {
 		return nil, err
 	}
-	if json.Unmarshal(call.Input, &input, json.RejectUnknownMembers(true)) != nil {
-		return nil, fault.InvalidArguments.New("the arguments do not fit the schema of %s", call.Name)
+	switch err := json.Unmarshal(call.Input, &input, json.RejectUnknownMembers(true)); {
+	case errors.Is(err, json.ErrUnknownName):
+		return nil, fault.InvalidArguments.New("%s has no argument %.64q", call.Name, keyOf(err))
+	case err != nil:
+		return nil, fault.InvalidArguments.New("the argument %.64q of %s has the wrong type", keyOf(err), call.Name)
 	}
 	return run(input)
 }
