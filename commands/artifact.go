@@ -7,6 +7,7 @@ import (
 	"bailinghub/core/artifact"
 	"bailinghub/core/hub"
 	"bailinghub/core/scope"
+	"bailinghub/core/text"
 )
 
 func artifactCommand() *command {
@@ -25,6 +26,12 @@ func artifactCommand() *command {
 
 func runArtifactUpload(s *step, g scope.Group, turnID string) (result, error) {
 	request := artifact.Request{Turn: turnID, Ref: s.flags.String("ref"), ID: s.flags.String("id"), Name: cmp.Or(s.flags.String("name"), filepath.Base(s.arg(0)))}
+	if err := text.CheckID("upload id", request.ID); err != nil && s.flags.IsSet("id") {
+		return result{}, err
+	}
+	if request.Name == "-" {
+		return result{}, s.usage("an image from stdin needs --name")
+	}
 	request.Image, request.Unreadable = s.readBytes("the image", s.arg(0), hub.MaxArtifactBytes)
 	uploaded, err := artifact.Upload(s.ctx, g, request)
 	if err == nil {

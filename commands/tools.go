@@ -1,6 +1,8 @@
 package commands
 
 import (
+	"maps"
+	"slices"
 	"strings"
 
 	"github.com/go-json-experiment/json/jsontext"
@@ -32,9 +34,11 @@ func toolsCommand() *command {
 func runToolsSearch(s *step, g scope.Group, turnID string) (result, error) {
 	found, err := turn.Search(s.ctx, g, turnID, turn.SearchRequest{Query: strings.Join(s.args, " "), Ref: s.flags.String("ref"), Limit: s.flags.Int("limit")})
 	return shown(found, func(out *screen, found *turn.Found) {
-		writeTools(out, found.Tools, found.Withheld)
-		for ref, failure := range found.Failed {
-			out.line("%s could not be searched: %s", ref, failure.Message)
+		if err == nil {
+			writeTools(out, found.Tools, found.Withheld)
+		}
+		for _, ref := range slices.Sorted(maps.Keys(found.Failed)) {
+			out.line("%s could not be searched: %s", ref, found.Failed[ref].Message)
 		}
 	}), err
 }

@@ -40,7 +40,7 @@ func turnCommand() *command {
 			about:   "The turn is closed locally first. Exit 8 means saved but not yet delivered; `bailinghub sync` finishes that.",
 			example: `bailinghub turn complete --message "Refunded 12.50." --usage '{"input_tokens":900,"output_tokens":40}'`,
 			flags: withMessage("the final answer's", stringFlag("status", "how it ended: `completed|failed|cancelled`; default completed"),
-				stringFlag("model", "the `NAME` of the model"), stringFlag("usage", "token counts and cost, as `JSON`")),
+				stringFlag("model", "the `NAME` of the model"), stringFlag("usage", "the provider's usage object as `JSON`, or an array of them to sum")),
 			run: withTurn(runTurnComplete),
 		}, {
 			name: "show", summary: "Show a turn and its runs, without asking the Hub", example: "bailinghub turn show --get state", forModel: true,

@@ -43,6 +43,10 @@ type Uploaded struct {
 
 // Upload records the upload, sends it, and recovers a lost answer by lookup.
 func Upload(ctx context.Context, g scope.Group, request Request) (*Uploaded, error) {
+	if request.Unreadable != nil && !fault.Is(request.Unreadable, fault.InvalidInput) {
+		// A file that is there but too large is not the one that was recorded.
+		return nil, request.Unreadable
+	}
 	state, err := g.Read()
 	if err == nil {
 		err = state.Scope.RequireBusiness()

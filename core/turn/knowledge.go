@@ -40,7 +40,10 @@ func SearchKnowledge(ctx context.Context, g scope.Group, turnID string, q Knowle
 	}, func(client *hub.Client, runID string) (hub.Hints, error) {
 		hints, err := client.SearchKnowledge(ctx, runID, text.Pictured(q.Query), cmp.Or(q.Limit, hub.MaxKnowledgeHints))
 		for i, hint := range hints.Hints {
-			hints.Hints[i].Summary = text.Redact(hint.Summary)
+			hints.Hints[i].Title, hints.Hints[i].Summary = text.Redact(hint.Title), text.Redact(hint.Summary)
+		}
+		if hub.RefusedWith(err, "knowledge_scope_changed") {
+			err = fault.KnowledgeUnavailable.New("the workspace's knowledge changed during the search")
 		}
 		return hints, err
 	})
@@ -55,7 +58,7 @@ func ReadKnowledge(ctx context.Context, g scope.Group, turnID string, r Knowledg
 		return nil
 	}, func(client *hub.Client, runID string) (hub.Page, error) {
 		page, err := client.ReadKnowledge(ctx, runID, r.Document, r.Cursor)
-		page.Content = text.Redact(page.Content)
+		page.Title, page.Content = text.Redact(page.Title), text.Redact(page.Content)
 		return page, err
 	})
 }

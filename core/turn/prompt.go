@@ -2,7 +2,9 @@ package turn
 
 import (
 	"fmt"
+	"regexp"
 	"strings"
+	"sync"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
@@ -32,27 +34,29 @@ type Reference struct {
 func newContext(ref, label string, raw jsontext.Value) Context {
 	var fields map[string]any
 	_ = json.Unmarshal(raw, &fields, jsontext.AllowInvalidUTF8(true))
-	scrub(fields)
+	for name, value := range fields {
+		fields[name] = scrub(value, name == "knowledge_delivery")
+	}
 	instructions, _ := fields["instructions"].(string)
 	return Context{ref, label, instructions, Reference{fields["governance"], fields["memory"], fields["knowledge"], fields["knowledge_delivery"]}}
 }
 
-func scrub(value any) any {
+// scrub can keep refs, since a hint's is signed and opaque and must survive whole.
+func scrub(value any, keepRefs bool) any {
 	switch value := value.(type) {
 	case string:
 		return text.Redact(value)
 	case []any:
 		for i := range value {
-			value[i] = scrub(value[i])
+			value[i] = scrub(value[i], keepRefs)
 		}
 	case map[string]any:
 		for key := range value {
 			switch {
 			case namesSecret(key):
 				delete(value, key)
-			case key != "ref":
-				// A knowledge ref is signed and opaque, and must survive whole.
-				value[key] = scrub(value[key])
+			case key != "ref" || !keepRefs:
+				value[key] = scrub(value[key], keepRefs)
 			}
 		}
 	}
@@ -61,7 +65,7 @@ func scrub(value any) any {
 
 func namesSecret(key string) bool {
 	key = strings.NewReplacer("_", "", "-", "").Replace(strings.ToLower(key))
-	for _, word := range []string{"token", "secret", "password", "cookie", "apikey", "credential", "credentials", "sessionid"} {
+	for _, word := range []string{"token", "secret", "password", "cookie", "apikey", "accesskey", "secretkey", "privatekey", "credential", "credentials", "sessionid"} {
 		if strings.HasSuffix(key, word) {
 			return true
 		}
@@ -116,11 +120,22 @@ func systemPrompt(scope conversation.Scope, directory []DirectoryEntry, contexts
 	prompt.WriteString(rulesFor(scope) + "\n" + directoryData(directory))
 	for _, c := range contexts {
 		if c.Instructions != "" {
-			fmt.Fprintf(&prompt, "\n<instructions authorization_ref=%q>\n%s\n</instructions>\n", c.Ref, strings.ReplaceAll(c.Instructions, "</instructions", "<\\/instructions"))
+			fmt.Fprintf(&prompt, "\n<instructions authorization_ref=%q>\n%s\n</instructions>\n", c.Ref, withoutOurTags(c.Instructions))
 		}
 		fmt.Fprintf(&prompt, "\n<data name=\"context\" authorization_ref=%q>\n%s\n</data>\n", c.Ref, asData(c.Reference))
 	}
 	return prompt.String()
+}
+
+var ourTags = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`(?i)<([\s/]*(?:instructions|data)\b)`) })
+
+// withoutOurTags keeps one member's instructions from ending early, or from
+// posing as another member's. The rest of them stays as it was written.
+func withoutOurTags(instructions string) string {
+	if !strings.Contains(instructions, "<") {
+		return instructions
+	}
+	return ourTags().ReplaceAllString(instructions, "&lt;$1")
 }
 
 // asData escapes "<", so that no text can close its own tag.

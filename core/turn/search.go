@@ -78,10 +78,12 @@ func Search(ctx context.Context, g scope.Group, turnID string, request SearchReq
 		}
 		found.Context = opening.contexts(proof)
 	}
-	if err := found.search(ctx, g, turn, targets, request); err != nil {
+	// Only this answer has the target's context, so an outage must not take it along.
+	err = found.search(ctx, g, turn, targets, request)
+	if err != nil && (found.Context == nil || fault.ClassOf(err) != fault.Unavailable) {
 		return nil, err
 	}
-	return found, nil
+	return found, err
 }
 
 // check cleans the query and returns the members to ask.

@@ -17,14 +17,17 @@ type Tools struct {
 	Withheld []string `json:"conflicting_tools,omitempty"`
 }
 
+func audienceOf(state *conversation.State, turn *conversation.Turn) catalog.Audience {
+	// Across systems the knowledge tools are offered before any run can say.
+	return state.Scope.Audience(turn.Knowledge || turn.OnDemand && state.Scope.CrossSystem())
+}
+
 func offer(state *conversation.State, turn *conversation.Turn, format catalog.Format) (Tools, error) {
 	window, err := state.Window(turn)
 	if err != nil || !turn.Open() {
 		return Tools{}, err
 	}
-	// Across systems the knowledge tools are offered before any run can say.
-	audience := state.Scope.Audience(turn.Knowledge || turn.OnDemand && state.Scope.CrossSystem())
-	callable := window.Callable()
+	audience, callable := audienceOf(state, turn), window.Callable()
 	var definitions []catalog.Definition
 	for _, entry := range callable[:min(len(callable), catalog.MaxShown)] {
 		definitions = append(definitions, entry.Define(audience.Wrapped()))
@@ -57,7 +60,10 @@ func ShowTool(g scope.Group, turnID, name, ref string) (*catalog.Definition, err
 	if err := cmp.Or(err, g.Blocked(state)); err != nil {
 		return nil, err
 	}
-	for _, meta := range state.Scope.Audience(turn.Knowledge).MetaTools() {
+	if _, err := state.Scope.Member(ref); err != nil && ref != "" {
+		return nil, err
+	}
+	for _, meta := range audienceOf(state, turn).MetaTools() {
 		if meta.Name == name {
 			return &meta, nil
 		}
