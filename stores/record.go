@@ -99,6 +99,16 @@ func (k Kind[T]) revision(b Backend, key string) (int64, error) {
 func (k Kind[T]) open(key string, raw []byte) (envelope, error) {
 	var record envelope
 	err := json.Unmarshal(raw, &record)
+	if err != nil {
+		// A newer format may have changed every other field.
+		var format struct {
+			Schema  string `json:"schema"`
+			Version int    `json:"version"`
+		}
+		if record = (envelope{}); json.Unmarshal(raw, &format) == nil {
+			record.Schema, record.Version = format.Schema, format.Version
+		}
+	}
 	switch {
 	case record.Schema == k.Schema && record.Version > k.Version:
 		return record, &Error{ErrNewer, key, fmt.Errorf("format %d, but this version reads %d", record.Version, k.Version)}
