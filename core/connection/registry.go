@@ -103,6 +103,8 @@ type Registry struct {
 	// Staged are logins between consent and registration. One that a kill left
 	// here is revoked by the next login or removal.
 	Staged []Connection `json:"staged,omitempty"`
+
+	absent bool
 }
 
 const registryKey = "connections"
@@ -133,6 +135,10 @@ func (r Registry) Check(b Binding) error {
 }
 
 func (r Registry) bound(b Binding) (Connection, error) {
+	if r.absent {
+		// A binding proves that there once was a registry, and none is ever removed.
+		return Connection{}, stores.Corrupt(registryKey, "missing")
+	}
 	c, _ := r.ByKey(b.Key)
 	if !c.LoggedIn() || c.Binding != b {
 		return Connection{}, fault.BindingChanged.New("the login was logged out, removed or replaced").Detailed("%s", b.Key)
@@ -158,7 +164,7 @@ type parsedRegistry struct {
 func (m *Manager) Registry() (Registry, error) {
 	raw, err := registryKind.Raw(m.Store, registryKey)
 	if err != nil || raw == nil {
-		return Registry{}, err
+		return Registry{absent: true}, err
 	}
 	if last := m.parsed.Load(); last != nil && bytes.Equal(last.raw, raw) {
 		return last.registry, nil
