@@ -26,7 +26,7 @@ archives:
     wrap_in_directory: true
     files:
       - README*
-      - docs/**/*
+      - docs
       - src: docs/bailinghub.1
         dst: man/bailinghub.1
       - src: commands/completions/bailinghub.bash

@@ -1,0 +1,98 @@
+//go:build unix
+
+package main
+
+import (
+	"bufio"
+	"bytes"
+	"cmp"
+	"crypto/tls"
+	"crypto/x509"
+	"fmt"
+	"net/http"
+	"os"
+	"os/exec"
+	"syscall"
+
+	"github.com/tidwall/gjson"
+
+	"bailinghub/core/sandbox"
+)
+
+// variables is the whole environment of a process. Nothing is inherited, so no
+// proxy or setting of the user's gets into a measurement.
+type variables map[string]string
+
+func (v variables) environ() (list []string) {
+	for key, value := range v {
+		list = append(list, key+"="+value)
+	}
+	return list
+}
+
+// process is a command under the stopwatch.
+type process struct {
+	*exec.Cmd
+	stderr bytes.Buffer
+	report *os.File
+}
+
+func (b *bench) process(env variables, args ...string) *process {
+	p := &process{Cmd: exec.CommandContext(b.ctx, b.program("stopwatch"), args...)}
+	reader, writer, err := os.Pipe()
+	check(err)
+	p.Env = append(env.environ(), "PATH="+b.bin+":"+os.Getenv("PATH"), "HOME="+b.dir)
+	p.Dir, p.Stderr, p.ExtraFiles, p.report = b.dir, &p.stderr, []*os.File{writer}, reader
+	p.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
+	p.Cancel = func() error { return syscall.Kill(-p.Process.Pid, syscall.SIGKILL) }
+	return p
+}
+
+// sample reads the stopwatch of a process that has ended with the wanted code.
+func (p *process) sample(want int) (taken sample) {
+	defer p.report.Close()
+	check(p.ExtraFiles[0].Close())
+	if code := p.ProcessState.ExitCode(); code != want {
+		failf("%.60q exited %d, not %d: %s", p.Args[1:], code, want, &p.stderr)
+	}
+	must(fmt.Fscan(p.report, &taken.elapsed, &taken.peak))
+	return taken
+}
+
+// timed runs a program as one sample of n, and returns its stdout.
+func (b *bench) timed(n name, want int, env variables, args ...string) []byte {
+	p := b.process(env, args...)
+	stdout, err := p.Output()
+	if p.ProcessState == nil || b.ctx.Err() != nil {
+		check(cmp.Or(b.ctx.Err(), err))
+	}
+	b.record(n, p.sample(want))
+	return stdout
+}
+
+// hub is a sandbox in a process of its own.
+type hub struct {
+	sandbox.Control
+	clientToken, caFile string
+}
+
+func (b *bench) startHub(flags ...string) *hub {
+	// A token that outlives the run keeps refreshes out of the samples.
+	cmd := exec.Command(b.program("bailinghub"), append([]string{"sandbox", "serve", "--access-ttl", "1h"}, flags...)...)
+	cmd.Stderr = os.Stderr
+	stdout := must(cmd.StdoutPipe())
+	check(cmd.Start())
+	pool := &http.Transport{MaxIdleConnsPerHost: 256}
+	b.cleanups = append(b.cleanups, func() {
+		pool.CloseIdleConnections()
+		_ = cmd.Process.Signal(syscall.SIGTERM)
+		_ = cmd.Wait()
+	})
+	ready := gjson.Parse(must(bufio.NewReader(stdout).ReadString('\n')))
+	h := &hub{sandbox.Control{URL: ready.Get("url").Str, HTTP: &http.Client{Transport: pool}}, ready.Get("client_token").Str, ready.Get("ca_file").Str}
+	if h.caFile != "" {
+		pool.TLSClientConfig = &tls.Config{RootCAs: x509.NewCertPool()}
+		pool.TLSClientConfig.RootCAs.AppendCertsFromPEM(must(os.ReadFile(h.caFile)))
+	}
+	return h
+}
