@@ -75,7 +75,7 @@ func namesSecret(key string) bool {
 
 const rules = `You act on business systems through BailingHub, as the people listed in the directory and within their permissions.
 
-- Say that something was done only if a tool result has "state": "executed".
+- Say that something was done only if a tool result has "state": "executed" or "settled": "applied".
 - If a call is pending or its outcome is unknown, never call the tool again: use ` + catalog.ResumeTool + ` or ` + catalog.InspectTool + ` with its invocation_id, or tell the user where it stands.
 - If a result has an "error", follow its "next_action".
 - If no tool fits, use ` + catalog.SearchTool + `.
