@@ -10,6 +10,7 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"bailinghub/core/archive"
+	"bailinghub/core/fault"
 	"bailinghub/core/hub"
 	"bailinghub/core/operator"
 	"bailinghub/core/scope"
@@ -77,14 +78,19 @@ func runArchiveSync(s *step, g scope.Group) (result, error) {
 func runSyncAll(archiveOnly bool) func(*step, operator.Home) (result, error) {
 	return func(s *step, home operator.Home) (result, error) {
 		rows, err := home.SyncAll(s.ctx, s.deliveryOptions(archiveOnly))
-		delivered := 0
+		delivered, failed := 0, 0
 		for _, row := range rows {
-			if row.Err == nil {
+			if row.Err != nil {
+				failed++
+			} else if row.Result.Archive.SyncState != "abandoned" {
 				delivered++
 			}
 		}
-		summary := fmt.Sprintf("Delivered %d of %s.", delivered, count(len(rows), "pending conversation"))
-		if rows == nil {
+		summary := count(delivered, "conversation") + " delivered."
+		switch {
+		case failed > 0:
+			summary = fmt.Sprintf("%s delivered, %d not.", count(delivered, "conversation"), failed)
+		case delivered == 0 && err == nil:
 			summary = "Nothing is pending."
 		}
 		return swept(rows, nil, func(turn.Delivery) []string { return nil }, summary), err
@@ -92,8 +98,13 @@ func runSyncAll(archiveOnly bool) func(*step, operator.Home) (result, error) {
 }
 
 func describeDelivery(d turn.Delivery) string {
-	if d.Delivered {
+	switch {
+	case d.Archive.SyncState == "inactive":
+		return "Nothing to deliver: this conversation has no frozen business scope."
+	case d.Delivered:
 		return "Everything is delivered."
+	case d.Archive.Events == 0:
+		return "Not delivered."
 	}
 	return fmt.Sprintf("Not delivered: %s and %s.", count(d.Archive.Pending, "event"), count(d.PendingCompletions, "completion"))
 }
@@ -109,20 +120,20 @@ func runArchiveStatus(s *step, g scope.Group) (result, error) {
 
 func runArchiveStatusAll(s *step, home operator.Home) (result, error) {
 	rows, err := operator.Sweep(s.ctx, home, operator.Everything, func(g scope.Group) (archive.Status, error) { return archive.Check(s.ctx, g, nil) })
-	return swept(rows, []string{"STATE", "EVENTS", "PENDING", "CAUSE"}, func(a archive.Status) []string {
-		return []string{a.State, strconv.Itoa(a.Events), strconv.Itoa(a.Pending), a.Cause}
+	return swept(rows, []string{"STATE", "EVENTS", "PENDING", "MISSING"}, func(a archive.Status) []string {
+		return []string{a.State, strconv.Itoa(a.Events), strconv.Itoa(a.Pending), strconv.Itoa(a.Missing)}
 	}, count(len(rows), "conversation")+"."), err
 }
 
 func writeArchiveStatus(out *screen, status *archive.Status) {
 	switch {
-	case status.State == "storage_error":
+	case status.State == "storage_error" && status.Events == 0:
 		return
 	case status.SyncState == "inactive":
 		out.line("No archive: this conversation has no frozen business scope.")
 		return
 	}
-	out.line("Archive %s: %d of %s delivered.", status.SyncState, status.Events-status.Pending, count(status.Events, "event"))
+	out.line("Archive %s: %d of %s delivered.", strings.Replace(status.State, "recovery_gap", status.SyncState, 1), status.Events-status.Pending, count(status.Events, "event"))
 	if status.Cause != "" {
 		out.line("Cause: %s.", status.Cause)
 	}
@@ -160,7 +171,10 @@ func writeTranscript(out *bufio.Writer, entries iter.Seq2[archive.Entry, error],
 		}
 		_, _ = out.Write(render(entry))
 	}
-	return out.Flush()
+	if err := out.Flush(); err != nil {
+		return fault.StorageError.New("the transcript could not be written").Detailed("%v", err).Next("Free some space, or write it elsewhere.")
+	}
+	return nil
 }
 
 func (s *step) jsonLine(entry archive.Entry) []byte {

@@ -3,6 +3,8 @@ package commands
 import (
 	"cmp"
 	"fmt"
+	"maps"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -16,7 +18,8 @@ import (
 func statusCommand() *command {
 	return &command{
 		name: "status", summary: "List everything that needs a person, with the command for each", example: "bailinghub status --check",
-		about: "Reads local records only.", flags: []cli.Flag{boolFlag("check", "exit 8 if there is anything")}, run: withHome(runStatus),
+		about: "Reads local records only. As text it shows the first few of each kind; JSON always has everything.", run: withHome(runStatus),
+		flags: []cli.Flag{boolFlag("check", "exit 8 if there is anything"), boolFlag("all", "show every item as text too")},
 	}
 }
 
@@ -28,35 +31,54 @@ func runStatus(s *step, home operator.Home) (result, error) {
 	if len(items) > 0 && s.flags.Bool("check") {
 		err = fault.NeedsAttention.New("found %s", count(len(items), "open item"))
 	}
-	return result{document: map[string]any{"ok": len(items) == 0, "items": items}, text: func(out *screen) { writeItems(out, items) }}, err
+	return result{document: map[string]any{"ok": len(items) == 0, "items": items}, text: func(out *screen) { writeItems(out, items, s.flags.Bool("all")) }}, err
 }
 
-// writeItems gives one line to a backlog that one command clears.
-func writeItems(out *screen, items []operator.Item) {
+// itemsShown is how many items of one kind fit a screen beside the other kinds.
+const itemsShown = 3
+
+// writeItems ends with the totals, since that is what stays on the screen.
+func writeItems(out *screen, items []operator.Item, all bool) {
 	if items == nil {
 		out.line("Nothing needs attention.")
+		return
 	}
-	kinds := map[string]int{}
-	for _, item := range items {
-		kinds[item.Kind]++
+	sweeps := map[string]string{"undelivered": "sync --all", "approval": "invocation resume --all", "blocked_scope": "scope restore --all"}
+	var totals []string
+	for len(items) > 0 {
+		kind, n := items[0].Kind, 0
+		for n < len(items) && items[n].Kind == kind {
+			n++
+		}
+		name, shown := strings.ReplaceAll(kind, "_", " "), n
+		if !all && n > itemsShown {
+			shown = itemsShown
+		}
+		out.line("%s (%d)", strings.ToUpper(name), n)
+		for _, item := range items[:shown] {
+			writeItem(out, item)
+		}
+		if shown < n {
+			out.line("  … and %d more, which `bailinghub status --all` lists.", n-shown)
+		}
+		if n > itemsShown && sweeps[kind] != "" {
+			out.line("  For all at once:\n    bailinghub %s", sweeps[kind])
+		}
+		out.line("")
+		totals, items = append(totals, fmt.Sprintf("%s %d", name, n)), items[n:]
 	}
-	for i, item := range items {
-		if i == 0 || items[i-1].Kind != item.Kind {
-			if i > 0 {
-				out.line("")
-			}
-			out.line("%s (%d)", strings.ToUpper(strings.ReplaceAll(item.Kind, "_", " ")), kinds[item.Kind])
-			if item.Kind == "undelivered" && kinds[item.Kind] > 3 {
-				out.line("    bailinghub sync --all")
-			}
-		}
-		if item.Kind != "undelivered" || kinds[item.Kind] <= 3 {
-			since := ""
-			if !item.Since.IsZero() {
-				since = " (" + relative(item.Since) + ")"
-			}
-			out.line("  %s: %s%s\n    %s", cmp.Or(item.Conversation, item.Connection), item.Summary, since, item.Command)
-		}
+	writeWrapped(out, "In all: ", strings.Join(totals, ", ")+".")
+}
+
+func writeItem(out *screen, item operator.Item) {
+	summary := item.Summary
+	if !item.Since.IsZero() {
+		summary += " (" + relative(item.Since) + ")"
+	}
+	writeWrapped(out, "  ", clipped(cmp.Or(item.Conversation, item.Connection), idCells)+": "+summary)
+	out.line("    %s", item.Command)
+	if item.Otherwise.Command != "" {
+		out.line("    # or, if %s:\n    %s", item.Otherwise.If, item.Otherwise.Command)
 	}
 }
 
@@ -78,8 +100,8 @@ func runDoctor(s *step, home operator.Home) (result, error) {
 	return result{document: map[string]any{"ok": err == nil, "version": version(), "checks": checks}, text: func(out *screen) {
 		marks := map[string]string{"ok": "✓", "warning": "!", "failed": "✗"}
 		for _, check := range checks {
-			if out.line("%s %s: %s", marks[check.Status], check.Name, check.Summary); check.Fix != "" {
-				out.line("    %s", check.Fix)
+			if writeWrapped(out, marks[check.Status]+" ", check.Name+": "+check.Summary); check.Fix != "" {
+				writeWrapped(out, "    ", check.Fix)
 			}
 		}
 	}}, err
@@ -89,12 +111,16 @@ func conversationCommand() *command {
 	return &command{
 		name: "conversation", summary: "List, abandon and prune conversations", example: "bailinghub conversation list",
 		children: []*command{{
-			name: "list", summary: "List every conversation in the home", example: "bailinghub conversation list", run: withHome(runConversationList),
+			name: "list", summary: "List every conversation in the home", example: "bailinghub conversation list --state blocked",
+			about: "As text, the latest comes last and long ids are shortened.", run: withHome(runConversationList),
+			flags: []cli.Flag{stringFlag("state", "only those in this `STATE`: open, idle, blocked, abandoned, pruned, draft or chat")},
 		}, {
 			name: "abandon", args: "[ID]", summary: "Close a conversation and write off what can never be delivered",
 			about:   "Delivers what it can first. The text stays, for `archive export`; open calls stay until they are settled.",
 			example: "bailinghub conversation abandon ticket-812",
-			flags:   inConversation(boolFlag("force", "also write off what might still be delivered, or a damaged conversation")), run: runConversationAbandon,
+			flags: inConversation(boolFlag("force", "also write off what might still be delivered, or a damaged conversation"),
+				stringFlag("folder", "with --force, the `FOLDER` of a damaged conversation whose id cannot be read")),
+			run: withHome(runConversationAbandon),
 		}, {
 			name: "prune", summary: "Delete the local text of old conversations in which nothing is open",
 			about:   "A pruned conversation takes no new turns, and its calls still replay. The Hub's archive is untouched.",
@@ -109,30 +135,67 @@ func conversationCommand() *command {
 }
 
 func runConversationList(s *step, home operator.Home) (result, error) {
+	only, err := s.choice("state", "open", "idle", "blocked", "abandoned", "pruned", "draft", "chat")
+	if err != nil {
+		return result{}, err
+	}
 	rows, err := operator.Sweep(s.ctx, home, operator.Everything, operator.Summarize)
-	return swept(rows, []string{"STATE", "MEMBERS", "TURNS", "OPEN CALLS", "ARCHIVE", "ACTIVE"}, func(c operator.Summary) []string {
-		return []string{c.State, strconv.Itoa(c.Members), strconv.Itoa(c.Turns), strconv.Itoa(c.OpenCalls), c.Archive, relative(c.UpdatedAt)}
-	}, count(len(rows), "conversation")+"."), err
+	type row = operator.Row[operator.Summary]
+	rows = slices.DeleteFunc(rows, func(r row) bool { return s.flags.IsSet("state") && r.Err == nil && r.Result.State != only })
+	slices.SortStableFunc(rows, func(a, b row) int { return a.Result.UpdatedAt.Compare(b.Result.UpdatedAt) })
+	states := map[string]int{}
+	for _, r := range rows {
+		states[cmp.Or(r.Result.State, "damaged")]++
+	}
+	summary, separator := count(len(rows), "conversation"), ": "
+	for _, state := range slices.Sorted(maps.Keys(states)) {
+		summary, separator = fmt.Sprintf("%s%s%d %s", summary, separator, states[state], state), ", "
+	}
+	return swept(rows, []string{"STATE", "TURNS", "WAITING", "ACTIVE"}, func(c operator.Summary) []string {
+		return []string{c.State, strconv.Itoa(c.Turns), describeWaiting(c), relative(c.UpdatedAt)}
+	}, summary+"."), err
 }
 
-func runConversationAbandon(s *step) (r result, err error) {
-	var g scope.Group
-	switch {
-	case len(s.args) == 0:
-		g, err = s.group()
-	case s.flags.IsSet("conversation"):
-		err = s.usage("name the conversation once")
-	default:
-		g, err = s.groupNamed(s.arg(0))
+func describeWaiting(c operator.Summary) string {
+	var waiting []string
+	if c.OpenCalls > 0 {
+		waiting = append(waiting, count(c.OpenCalls, "call"))
 	}
-	if err != nil {
-		return r, err
+	if c.Pending > 0 && c.State != "abandoned" && c.State != "pruned" {
+		waiting = append(waiting, count(c.Pending, "event"))
 	}
-	summary, err := operator.Abandon(s.ctx, g, s.flags.Bool("force"))
+	return cmp.Or(strings.Join(waiting, ", "), "-")
+}
+
+func abandonNamed(s *step, home operator.Home) (operator.Summary, error) {
+	open := s.group
+	switch named := s.flags.IsSet("conversation"); {
+	case named && len(s.args) > 0, s.flags.IsSet("folder") && (named || len(s.args) > 0):
+		return operator.Summary{}, s.usage("name the conversation once")
+	case s.flags.IsSet("folder") && !s.flags.Bool("force"):
+		return operator.Summary{}, s.usage("--folder needs --force")
+	case s.flags.IsSet("folder"):
+		return home.WriteOff(s.ctx, s.flags.String("folder"))
+	case len(s.args) > 0:
+		open = func() (scope.Group, error) { return scope.Open(home.Connections, s.arg(0)) }
+	}
+	g, err := open()
 	if err != nil {
-		return r, err
+		return operator.Summary{}, err
+	}
+	return operator.Abandon(s.ctx, g, s.flags.Bool("force"))
+}
+
+func runConversationAbandon(s *step, home operator.Home) (result, error) {
+	summary, err := abandonNamed(s, home)
+	if err != nil {
+		return result{}, err
 	}
 	return shown(&summary, func(out *screen, c *operator.Summary) {
+		if c.Archive == "storage_error" {
+			out.line("Written off. Its files stay as they are, and restoring them brings it back.")
+			return
+		}
 		out.line("Abandoned, with %s written off. The text stays on this machine.", count(c.Pending, "event"))
 		if c.OpenCalls > 0 {
 			out.line("Still to settle: %s. See `bailinghub status`.", count(c.OpenCalls, "call"))

@@ -2,8 +2,12 @@ package commands
 
 import (
 	"cmp"
+	"io"
+	"strings"
+	"sync"
 	"time"
 
+	"github.com/rivo/uniseg"
 	"github.com/schollz/progressbar/v3"
 	"github.com/urfave/cli/v2"
 
@@ -21,25 +25,47 @@ func withHome(run func(*step, operator.Home) (result, error)) func(*step) (resul
 			return result{}, err
 		}
 		home := operator.Home{Connections: connections}
-		var bar *progressbar.ProgressBar
-		if started := time.Now(); isTerminal(s.Stderr) {
-			home.Progress = func(done, total int) {
-				// Quick work shows no bar at all.
-				if bar == nil && time.Since(started) > 200*time.Millisecond {
-					bar = progressbar.NewOptions(total, progressbar.OptionSetWriter(s.Stderr), progressbar.OptionShowCount(),
-						progressbar.OptionSetDescription("conversations"), progressbar.OptionThrottle(80*time.Millisecond), progressbar.OptionClearOnFinish())
-				}
-				if bar != nil {
-					_ = bar.Set(done)
-				}
-			}
+		if isTerminal(s.Stderr) {
+			bar := &progress{out: s.Stderr}
+			home.Progress = bar.set
+			defer bar.set(0, 0)
 		}
-		defer func() {
-			if bar != nil {
-				_ = bar.Clear()
-			}
-		}()
 		return run(s, home)
+	}
+}
+
+// progress shows a sweep that takes a while, even if none of it has finished.
+type progress struct {
+	out         io.Writer
+	mu          sync.Mutex
+	done, total int
+	delay       *time.Timer
+	bar         *progressbar.ProgressBar
+}
+
+func (p *progress) set(done, total int) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	switch p.done, p.total = done, total; {
+	case done == total:
+		if p.bar != nil {
+			_ = p.bar.Clear()
+		}
+		p.bar, p.delay = nil, nil
+	case p.bar != nil:
+		_ = p.bar.Set(done)
+	case p.delay == nil:
+		p.delay = time.AfterFunc(200*time.Millisecond, p.show)
+	}
+}
+
+func (p *progress) show() {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.done < p.total && p.bar == nil {
+		p.bar = progressbar.NewOptions(p.total, progressbar.OptionSetWriter(p.out), progressbar.OptionShowCount(), progressbar.OptionSetWidth(30),
+			progressbar.OptionSetDescription("Conversations"), progressbar.OptionThrottle(80*time.Millisecond), progressbar.OptionSetPredictTime(false))
+		_ = p.bar.Set(p.done)
 	}
 }
 
@@ -71,7 +97,7 @@ func swept[T any](rows []operator.Row[T], header []string, cells func(T) []strin
 			var table [][]string
 			for _, row := range rows {
 				if row.Err == nil && cells(row.Result) != nil {
-					table = append(table, append([]string{row.Conversation}, cells(row.Result)...))
+					table = append(table, append([]string{clipped(row.Conversation, idCells)}, cells(row.Result)...))
 				}
 			}
 			if table != nil {
@@ -103,6 +129,49 @@ func writeFailures[T any](out *screen, rows []operator.Row[T]) {
 		if others := alike[key(failure)] - 1; others > 2 {
 			name, alike[key(failure)] = name+" and "+count(others, "other"), -1
 		}
-		out.line("%s: %s\n  %s", name, failure.Message, failure.NextAction)
+		out.line("%s", name)
+		writeWrapped(out, "  ", failure.Message)
+		writeWrapped(out, "  ", failure.NextAction)
 	}
+}
+
+// Lists are laid out for a terminal of 80 columns.
+const (
+	lineCells = 79
+	idCells   = 28
+)
+
+// clipped shortens text in its middle, since ids tend to differ at either end.
+func clipped(text string, cells int) string {
+	if text = forTerminal(text); uniseg.StringWidth(text) <= cells {
+		return text
+	}
+	var head, tail strings.Builder
+	before, total := 0, uniseg.StringWidth(text)
+	for letters := uniseg.NewGraphemes(text); letters.Next(); before += letters.Width() {
+		if before+letters.Width() <= cells/2 {
+			head.WriteString(letters.Str())
+		} else if total-before <= (cells-1)/2 {
+			tail.WriteString(letters.Str())
+		}
+	}
+	return head.String() + "…" + tail.String()
+}
+
+// writeWrapped breaks prose between words, indenting each further line as far as
+// the prefix reaches. A `command` is never broken, so it can still be copied.
+func writeWrapped(out *screen, prefix, prose string) {
+	line, indent := prefix, strings.Repeat(" ", uniseg.StringWidth(prefix))
+	var word string
+	for piece := range strings.SplitAfterSeq(prose+" ", " ") {
+		if word += piece; piece != "" && strings.Count(word, "`")%2 == 1 {
+			continue
+		}
+		if len(line) > len(prefix) && uniseg.StringWidth(line+word) > lineCells+1 {
+			out.line("%s", strings.TrimRight(line, " "))
+			line = indent
+		}
+		line, word = line+word, ""
+	}
+	out.line("%s", strings.TrimRight(line, " "))
 }

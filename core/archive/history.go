@@ -16,8 +16,9 @@ import (
 
 // Message is one piece of visible text from the host's history.
 type Message struct {
-	Kind    string
-	Content string
+	Kind string
+	// Blocks is the message's text, in as many pieces as the provider made of it.
+	Blocks []string
 }
 
 // KindOf maps a chat role to the kind of event, "" for one that is not visible.
@@ -58,29 +59,54 @@ func ParseHistory(history string) ([]Message, error) {
 			return nil, fault.InvalidInput.New("message %d of the history is not an object with a known role and text content", n).
 				Next(`Give {"role": "user", "content": "…"} objects, as a JSON array or one to a line.`)
 		}
-		if message.Kind != "" && !text.Blank(message.Content) {
+		if message.Kind != "" && !text.Blank(strings.Join(message.Blocks, "")) {
 			messages = append(messages, message)
 		}
 	}
 }
 
+// visible refuses a shape that it does not know: to pass over it could hide a gap.
 func visible(item gjson.Result) (message Message, ok bool) {
 	role, content := item.Get("role").Str, item.Get("content")
 	message.Kind = KindOf(role)
 	switch {
 	case !item.IsObject():
 		return message, false
-	case message.Kind == "":
+	case role == "":
 		// An item of OpenAI's responses has a type, and no role unless it is a message.
-		return message, slices.Contains([]string{"system", "developer", "tool", "function"}, role) || role == "" && item.Get("type").Exists() && item.Get("type").Str != "message"
+		kind := item.Get("type").Str
+		return message, kind != "" && kind != "message" && content.Type != gjson.String && !item.Get("message").Exists()
+	case message.Kind == "":
+		return message, slices.Contains([]string{"system", "developer", "tool", "function"}, role)
 	case content.IsArray():
-		for _, part := range content.Array() {
-			if slices.Contains([]string{"text", "input_text", "output_text"}, part.Get("type").Str) {
-				message.Content += part.Get("text").Str
-			}
-		}
+		message.Blocks, ok = textBlocks(content)
+		return message, ok
+	case content.Type == gjson.String:
+		message.Blocks = []string{content.Str}
 		return message, true
+	case item.Get("refusal").Type == gjson.String:
+		message.Blocks = []string{item.Get("refusal").Str}
 	}
-	message.Content = content.Str
-	return message, content.Type == gjson.String || content.Type == gjson.Null && (role == "assistant" || content.Exists())
+	return message, content.Type == gjson.Null && (role == "assistant" || content.Exists())
+}
+
+func textBlocks(content gjson.Result) (blocks []string, ok bool) {
+	for _, block := range content.Array() {
+		var said gjson.Result
+		switch block.Get("type").Str {
+		case "":
+			return nil, false
+		case "text", "input_text", "output_text":
+			said = block.Get("text")
+		case "refusal":
+			said = block.Get("refusal")
+		default:
+			continue
+		}
+		if said.Type != gjson.String {
+			return nil, false
+		}
+		blocks = append(blocks, said.Str)
+	}
+	return blocks, true
 }

@@ -2,10 +2,12 @@ package archive
 
 import (
 	"context"
+	"strings"
 
 	"bailinghub/core/conversation"
 	"bailinghub/core/fault"
 	"bailinghub/core/scope"
+	"bailinghub/core/text"
 )
 
 // Status is where a conversation's transcript stands.
@@ -55,34 +57,42 @@ func StatusOf(g scope.Group, state *conversation.State, failure error) Status {
 }
 
 // Check reads the status and, unless history is nil, compares the transcript
-// with it. A gap is remembered, and never backfilled.
+// with it. A gap is remembered until the next comparison, and never backfilled.
 func Check(ctx context.Context, g scope.Group, history []Message) (Status, error) {
 	state, err := g.Read()
 	if err != nil || !state.Scope.Business() || state.Head.Pruned {
 		return StatusOf(g, state, err), err
 	}
 	if len(history) == 0 {
-		// What is still to be sent must at least be readable.
-		for _, err = range state.Events(state.Head.Outbox.Cursor) {
-			if err != nil {
-				break
-			}
-		}
-		return StatusOf(g, state, err), err
-	}
-	missing, err := countMissing(state, history)
-	if err == nil {
+		err = Readable(state)
+	} else {
 		err = g.Update(ctx, func(tx *conversation.Tx) error {
-			tx.RecordMissing(missing)
-			state = tx.State
-			return nil
+			missing, err := countMissing(tx.State, history)
+			if state = tx.State; err == nil && !state.Head.Pruned {
+				tx.RecordMissing(missing)
+			}
+			return err
 		})
 	}
-	status := StatusOf(g, state, err)
-	if err == nil && status.Missing == 0 {
+	// The head was read, so its counts and a known gap show beside any failure.
+	status := StatusOf(g, state, nil)
+	switch {
+	case fault.ClassOf(err) == fault.Storage:
+		status.State = "storage_error"
+	case err == nil && len(history) > 0 && status.Missing == 0 && !state.Head.Pruned:
 		status.Coverage = "available_host_history_checked"
 	}
 	return status, err
+}
+
+// Readable checks the events that are still to be sent.
+func Readable(state *conversation.State) error {
+	for _, err := range state.Events(state.Head.Outbox.Cursor) {
+		if err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // countMissing compares messages as multisets of role and text.
@@ -94,11 +104,33 @@ func countMissing(state *conversation.State, history []Message) (missing int, er
 		}
 		saved[event.Digest]++
 	}
+	take := func(kind, content string) bool {
+		digest := state.Head.MessageDigest(kind, content)
+		found := saved[digest] > 0
+		if found {
+			saved[digest]--
+		}
+		return found
+	}
 	for _, message := range history {
-		digest := state.Head.MessageDigest(message.Kind, message.Content)
-		if saved[digest]--; saved[digest] < 0 {
+		if !takeMessage(message, take) {
 			missing++
 		}
 	}
 	return missing, nil
+}
+
+// takeMessage allows for the ways in which hosts archive a message of several
+// blocks: joined, or one by one.
+func takeMessage(message Message, take func(kind, content string) bool) bool {
+	for _, separator := range []string{"", "\n", "\n\n", " "} {
+		if take(message.Kind, strings.Join(message.Blocks, separator)) {
+			return true
+		}
+	}
+	whole := true
+	for _, block := range message.Blocks {
+		whole = (text.Blank(block) || take(message.Kind, block)) && whole
+	}
+	return whole
 }

@@ -25,19 +25,42 @@ func Due(head *conversation.Head, retryRefused bool) bool {
 func Upload(ctx context.Context, proof *scope.Proof, state *conversation.State) error {
 	u := uploader{proof, state, state.Head.Outbox.HubID}
 	err := u.upload(ctx)
-	if !hub.IsPermanent(err) {
-		return proof.Observe(ctx, "", err)
+	if err == nil {
+		return nil
 	}
-	refusal := conversation.Refusal{Unsupported: fault.Is(err, fault.HubUnsupported), Cause: fault.From(err).Message}
-	return proof.Record(ctx, func(tx *conversation.Tx) error {
-		tx.RefuseEvents(refusal)
+	refused := hub.IsPermanent(err)
+	recordErr := proof.Record(ctx, func(tx *conversation.Tx) error {
+		if u.hubID != "" {
+			// An acknowledged batch saves the enrollment. Without one, this does.
+			tx.Acknowledge(u.hubID, conversation.Cursor{})
+		}
+		if refused {
+			tx.RefuseEvents(refusalOf(err))
+		}
 		return nil
 	})
+	if refused {
+		return recordErr
+	}
+	return fault.Worst(recordErr, proof.Observe(ctx, "", err))
+}
+
+func refusalOf(err error) conversation.Refusal {
+	switch {
+	case fault.Is(err, fault.HubUnsupported):
+		return conversation.Refusal{Unsupported: true, Cause: "this Hub has no conversation archive"}
+	case hub.RefusedWith(err, "conversation_audit_limit"):
+		return conversation.Refusal{Cause: "the Hub's quota for one archive is used up (conversation_audit_limit)"}
+	case hub.RefusedWith(err, "conversation_audit_conflict"):
+		return conversation.Refusal{Cause: "the Hub's archive differs from this one (conversation_audit_conflict)"}
+	}
+	return conversation.Refusal{Cause: fault.From(err).Message}
 }
 
 type uploader struct {
 	*scope.Proof
 	state *conversation.State
+	// hubID is empty until every member has confirmed.
 	hubID string
 }
 
@@ -73,7 +96,7 @@ func (u *uploader) upload(ctx context.Context) error {
 }
 
 // enroll creates the archive and has every other member confirm it. Both are
-// idempotent, and needed only until the first batch is acknowledged.
+// idempotent, and needed once.
 func (u *uploader) enroll(ctx context.Context) error {
 	members := u.state.Scope.Members
 	request := hub.ArchiveRequest{ClientID: u.state.Head.Outbox.ClientID, ConversationID: u.HubID(), CrossSystem: u.state.Scope.CrossSystem()}
@@ -81,14 +104,17 @@ func (u *uploader) enroll(ctx context.Context) error {
 		request.Members = append(request.Members, hub.ArchiveMember{SessionID: m.SessionID, App: m.App, Route: m.Workspace, Label: m.Label})
 	}
 	created, err := u.Client(members[0]).CreateArchive(ctx, request)
-	if u.hubID = created.ID; err != nil || created.State == "ready" || len(members) == 1 {
-		return err
+	if err == nil && created.State != "ready" && len(members) > 1 {
+		failures := make([]error, len(members)-1)
+		scope.Together(scope.ForEach(members[1:], func(i int, member conversation.Member) {
+			failures[i] = u.Client(member).ConfirmArchive(ctx, created.ID)
+		})...)
+		err = fault.Worst(failures...)
 	}
-	failures := make([]error, len(members)-1)
-	scope.Together(scope.ForEach(members[1:], func(i int, member conversation.Member) {
-		failures[i] = u.Client(member).ConfirmArchive(ctx, created.ID)
-	})...)
-	return fault.Worst(failures...)
+	if err == nil {
+		u.hubID = created.ID
+	}
+	return err
 }
 
 func (u *uploader) onWire(event conversation.Event) hub.Event {
@@ -108,8 +134,8 @@ func (u *uploader) send(ctx context.Context, batch []hub.Event, end conversation
 		return err
 	}
 	return u.Record(ctx, func(tx *conversation.Tx) error {
-		if last > tx.Head.Outbox.Events || last < u.state.Head.Outbox.Cursor.Sequence {
-			return fault.HubBadResponse.New("the Hub acknowledged %d events, and this conversation has %d", last, tx.Head.Outbox.Events)
+		if last > tx.Head.Outbox.Events {
+			return fault.HubBadResponse.New("the Hub holds %d events and this home only %d, as after a restore from an older backup", last, tx.Head.Outbox.Events)
 		}
 		tx.Acknowledge(u.hubID, end)
 		return nil

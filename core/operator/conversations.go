@@ -7,14 +7,12 @@ import (
 
 	"bailinghub/core/archive"
 	"bailinghub/core/conversation"
-	"bailinghub/core/fault"
 	"bailinghub/core/scope"
-	"bailinghub/core/turn"
 )
 
 // Summary is one conversation in a listing.
 type Summary struct {
-	// State is chat, draft, open, idle, blocked, abandoned or pruned.
+	// State is chat, draft, open, idle, blocked, abandoned, pruned or damaged.
 	State     string    `json:"state"`
 	Members   int       `json:"members"`
 	Turns     int       `json:"turns"`
@@ -50,56 +48,6 @@ func Summarize(g scope.Group) (Summary, error) {
 		s.State = "open"
 	}
 	return s, nil
-}
-
-// Abandon closes a conversation and writes off what can never be delivered.
-// It first delivers what it can, and unless forced refuses while the rest may
-// still arrive. The text stays, and so do open calls until they are settled.
-func Abandon(ctx context.Context, g scope.Group, force bool) (Summary, error) {
-	state, err := g.Existing()
-	if fault.Is(err, fault.StorageCorrupt) && force || err == nil && state.Scope.State == conversation.Lost {
-		// Damaged records are never rewritten. They only stop being listed as open.
-		return Summary{State: "abandoned"}, g.Unlist()
-	}
-	if err == nil {
-		err = state.Scope.RequireBusiness()
-	}
-	if err != nil {
-		return Summary{}, err
-	}
-	deliver := func() error {
-		_, err := turn.Deliver(ctx, g, turn.DeliveryOptions{})
-		if force || err == nil || scope.IsRejection(err) || fault.Is(err, fault.Undeliverable) {
-			return nil
-		}
-		return fault.From(err).Next("This may still be delivered. Run `bailinghub sync` later, or write it off with --force.")
-	}
-	if err := deliver(); err != nil {
-		return Summary{}, err
-	}
-	if state.Head.Turn != nil {
-		if err := g.Update(ctx, cancelOpenTurn); err != nil {
-			return Summary{}, err
-		}
-		if err := deliver(); err != nil {
-			return Summary{}, err
-		}
-	}
-	err = g.Update(ctx, func(tx *conversation.Tx) error {
-		tx.Abandon()
-		return cancelOpenTurn(tx)
-	})
-	if err != nil {
-		return Summary{}, err
-	}
-	return Summarize(g)
-}
-
-func cancelOpenTurn(tx *conversation.Tx) error {
-	if tx.Head.Turn == nil {
-		return nil
-	}
-	return turn.End(tx, conversation.Cancelled, "")
 }
 
 // PruneOptions says which text may go.

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"bailinghub/core/action"
+	"bailinghub/core/archive"
 	"bailinghub/core/conversation"
 	"bailinghub/core/fault"
 	"bailinghub/core/invocation"
@@ -25,6 +26,9 @@ func Sync(ctx context.Context, g scope.Group, options turn.DeliveryOptions) (tur
 // SyncAll is Sync for every pending conversation.
 func (h Home) SyncAll(ctx context.Context, options turn.DeliveryOptions) ([]Row[turn.Delivery], error) {
 	return Sweep(ctx, h, OnlyPending, func(g scope.Group) (turn.Delivery, error) {
+		if state, err := readPending(g); err != nil {
+			return turn.Delivery{Archive: archive.StatusOf(g, state, err)}, err
+		}
 		g.ClearStaleMark(ctx)
 		return Sync(ctx, g, options)
 	})
@@ -126,7 +130,7 @@ func (h Home) Drain(ctx context.Context, key string) (open []string, err error) 
 			row.Result.Items = append(row.Result.Items, unreadable(row.Conversation, row.Folder, row.Err))
 		}
 		for _, item := range row.Result.Items {
-			open = append(open, fmt.Sprintf("conversation %q: %s (%s)", item.Conversation, item.Summary, item.Command))
+			open = append(open, fmt.Sprintf("In conversation %q, %s: run `%s`.", item.Conversation, item.Summary, item.Command))
 		}
 	}
 	return open, nil

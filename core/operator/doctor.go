@@ -1,10 +1,13 @@
 package operator
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"net/http"
+	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -60,7 +63,10 @@ func (h Home) Doctor(ctx context.Context, exam Examination) ([]Check, error) {
 		round = append(round, func() { found[i] = h.checkLogin(ctx, exam, fmt.Sprintf("connection %d", i+1), c, firstOnHub) })
 	}
 	scope.Together(round...)
-	checks = append(checks, slices.Concat(found...)...)
+	checks = once(append(checks, slices.Concat(found...)...))
+	if err := ctx.Err(); err != nil {
+		return nil, err
+	}
 
 	var failures []error
 	for _, check := range checks {
@@ -70,6 +76,34 @@ func (h Home) Doctor(ctx context.Context, exam Examination) ([]Check, error) {
 		}
 	}
 	return checks, fault.Worst(failures...)
+}
+
+// maxAlike bounds the findings under one name.
+const maxAlike = 10
+
+// once drops a failure that an earlier check met too, and counts those past maxAlike.
+func once(checks []Check) (kept []Check) {
+	seen, alike := map[string]bool{}, map[string]int{}
+	checks = slices.DeleteFunc(checks, func(check Check) bool {
+		repeated := seen[check.Summary]
+		if seen[check.Summary] = fault.ClassOf(check.err) == fault.Storage; !repeated && check.err != nil {
+			alike[check.Name]++
+		}
+		return repeated
+	})
+	shown := map[string]int{}
+	for _, check := range checks {
+		if check.err != nil {
+			if shown[check.Name]++; shown[check.Name] > maxAlike {
+				continue
+			}
+			if more := alike[check.Name] - maxAlike; shown[check.Name] == maxAlike && more > 0 {
+				check.Summary += fmt.Sprintf(" (and %d more files)", more)
+			}
+		}
+		kept = append(kept, check)
+	}
+	return kept
 }
 
 func finding(name, healthy string, err error) Check {
@@ -82,28 +116,38 @@ func finding(name, healthy string, err error) Check {
 func (e Examination) storageFailure(name string, err error) Check {
 	check := finding(name, "", err)
 	failure := fault.From(err)
-	if failure.Code.Class != fault.Storage {
-		return check
+	if fault.Is(err, fault.StorageUnsafe, fault.StorageCorrupt, fault.StorageNewer, fault.StorageError) {
+		check.Summary = cmp.Or(failure.Detail, failure.Message)
 	}
-	if check.Summary = failure.Detail; e.Dir != "" {
-		check.Summary = strings.ReplaceAll(check.Summary, e.Dir, "<home>")
-	}
+	check.Summary = e.anonymous(check.Summary)
 	switch failure.Code {
 	case fault.StorageUnsafe:
 		check.Fix = "Make it a real file of this user with mode 0600, or a directory with 0700. For modes: chmod -R u=rwX,go= on the home."
 	case fault.StorageCorrupt:
-		check.Fix = "Restore the file from a backup. For a conversation without one, check its writes in the Hub's audit, then run `bailinghub conversation abandon --force`; its text stays in its outbox folder."
+		check.Fix = "Restore the file from a backup. Without one, `bailinghub conversation list` prints the command that writes a damaged conversation off."
+		if name != "conversations" {
+			check.Fix = "Restore the file from a backup, or revoke the login in the business system and log in again."
+		}
 	case fault.StorageError:
 		check.Fix = "Free some space, and check that the home is writable."
 	}
 	return check
 }
 
+// anonymous leaves enough of a path to find the file. A parser's own words go,
+// since they can quote the record.
+func (e Examination) anonymous(summary string) string {
+	if e.Dir != "" {
+		summary = strings.NewReplacer(e.Dir+string(filepath.Separator), "", e.Dir, "the home").Replace(summary)
+	}
+	summary = regexp.MustCompile(`(?s): json(text)?: .*`).ReplaceAllString(summary, ": not valid JSON")
+	return regexp.MustCompile(`(conn_[0-9a-f]{6}|conversations[/\\][0-9a-f]{12})[0-9a-f]+`).ReplaceAllString(summary, "$1*")
+}
+
 func (h Home) checkHome(exam Examination) (checks []Check) {
 	store := h.Connections.Store
 	if files, ok := store.(*stores.Files); ok {
-		unsafe := files.Audit()
-		for _, err := range unsafe[:min(len(unsafe), 10)] {
+		for _, err := range files.Audit() {
 			checks = append(checks, exam.storageFailure("home", err))
 		}
 	}
@@ -120,21 +164,38 @@ func (h Home) checkHome(exam Examination) (checks []Check) {
 }
 
 func (h Home) checkConversations(ctx context.Context, exam Examination) (checks []Check) {
-	type repair struct{ Reindexed bool }
+	type repair struct{ Reindexed, Abandoned bool }
 	rows, err := Sweep(ctx, h, Everything, func(g scope.Group) (r repair, err error) {
 		err = g.Update(ctx, func(tx *conversation.Tx) (err error) {
 			if r.Reindexed, err = tx.Reindex(); err != nil {
 				return err
 			}
-			return tx.Verify()
+			if err = tx.Verify(); tx.Head.Abandoned && fault.Is(err, fault.StorageCorrupt) {
+				_, err = tx.OpenCalls()
+				r.Abandoned = true
+			}
+			return err
 		})
 		return r, err
 	})
 	if rows == nil && err != nil {
 		return []Check{exam.storageFailure("conversations", err)}
 	}
-	reindexed := 0
+	// A folder that vanished is known only to the index.
+	vanished, _ := Sweep(ctx, h, OnlyPending, func(g scope.Group) (repair, error) {
+		_, err := readPending(g)
+		return repair{}, err
+	})
+	for _, row := range vanished {
+		if row.Err != nil {
+			checks = append(checks, exam.storageFailure("conversations", row.Err))
+		}
+	}
+	reindexed, writtenOff := 0, h.countWrittenOff()
 	for _, row := range rows {
+		if row.Result.Abandoned {
+			writtenOff++
+		}
 		if row.Result.Reindexed {
 			reindexed++
 		}
@@ -142,8 +203,11 @@ func (h Home) checkConversations(ctx context.Context, exam Examination) (checks 
 			checks = append(checks, exam.storageFailure("conversations", row.Err))
 		}
 	}
+	if writtenOff > 0 {
+		checks = append(checks, finding("conversations", fmt.Sprintf("%d damaged and written off", writtenOff), nil))
+	}
 	if reindexed > 0 {
-		checks = append(checks, Check{Name: "conversations", Status: "warning", Summary: fmt.Sprintf("%d were missing from the pending index, and were put back", reindexed), Fix: "Run `bailinghub status`."})
+		checks = append(checks, Check{Name: "conversations", Status: "warning", Summary: fmt.Sprintf("%d missing from the pending index, and now put back", reindexed), Fix: "Run `bailinghub status`."})
 	}
 	if checks == nil {
 		checks = append(checks, finding("conversations", fmt.Sprintf("%d, all readable", len(rows)), nil))
@@ -161,7 +225,11 @@ func (h Home) checkLogin(ctx context.Context, exam Examination, name string, c c
 		}
 	}
 	if _, err := h.Connections.Prove(ctx, c.Binding); err != nil {
-		return append(checks, exam.storageFailure(name, err))
+		check := exam.storageFailure(name, err)
+		if scope.IsRejection(err) {
+			check.Fix = "Run `bailinghub connection login` for it, unless its app or workspace is only switched off."
+		}
+		return append(checks, check)
 	}
 	login := finding(name, fmt.Sprintf("valid for %d more days, in the %s store", int(time.Until(c.ExpiresAt).Hours()/24), c.Backend), nil)
 	if item, needed := loginItem(c); needed {
@@ -175,6 +243,9 @@ func (h Home) checkLogin(ctx context.Context, exam Examination, name string, c c
 
 func (h Home) checkHub(ctx context.Context, name, url string) []Check {
 	response, err := h.Connections.Transport.Exchange(ctx, hub.Request{Method: http.MethodGet, URL: url + "/health"})
+	if err == nil && response.Status >= http.StatusInternalServerError {
+		err = fault.HubUnavailable.New("the Hub or a proxy answered HTTP %d", response.Status).Next("Tell the Hub's administrator.")
+	}
 	reach := finding(name+" hub", "reachable, with a trusted certificate", err)
 	if fault.Is(err, fault.HubUnreachable) {
 		reach.Fix = "Check the network, HTTPS_PROXY and that the Hub is running; BAILINGHUB_DEBUG=1 shows each request."

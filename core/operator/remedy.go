@@ -1,9 +1,12 @@
 package operator
 
 import (
+	"fmt"
 	"strings"
+	"unicode"
 
 	"bailinghub/core/fault"
+	"bailinghub/core/scope"
 )
 
 // commandLine writes a command that can be pasted into a POSIX shell, whatever
@@ -19,25 +22,61 @@ func commandLine(words string, conversationID string, args ...string) string {
 	return line
 }
 
-// Quote makes any text one word of a POSIX shell.
+// Quote makes any text one word of a POSIX shell. What a terminal would hide or
+// a log line would fold, such as a direction mark or a run of spaces, is spelled
+// so that it survives being printed and pasted.
 func Quote(word string) string {
-	if word != "" && strings.Trim(word, "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-+=.,:/@") == "" {
+	if word != "" && word[0] != '=' && strings.Trim(word, "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-+=.,:/@") == "" {
 		return word
 	}
-	return "'" + strings.ReplaceAll(word, "'", `'\''`) + "'"
+	var quoted strings.Builder
+	for i, r := range word {
+		switch {
+		case r == '\'':
+			quoted.WriteString(`'\''`)
+		case r == ' ' && i > 0 && word[i-1] == ' ':
+			quoted.WriteString(`'' `)
+		case r > unicode.MaxASCII && !unicode.IsPrint(r):
+			quoted.WriteString(`'"$(printf '`)
+			for _, b := range []byte(string(r)) {
+				fmt.Fprintf(&quoted, `\%03o`, b)
+			}
+			quoted.WriteString(`')"'`)
+		default:
+			quoted.WriteRune(r)
+		}
+	}
+	return "'" + quoted.String() + "'"
+}
+
+// writeOffLine names a damaged conversation by its folder if its id is lost too.
+func writeOffLine(id, folder string) string {
+	if id == "" {
+		return commandLine("conversation abandon --force --folder", "", folder)
+	}
+	return commandLine("conversation abandon --force", id)
 }
 
 // withRemedy turns advice meant for a host into the operator's own commands.
-func withRemedy(id string, err error) error {
+func withRemedy(id, folder string, err error) error {
 	failure := fault.From(err)
 	abandon := commandLine("conversation abandon", id)
 	switch {
-	case failure.Code.Class == fault.Storage && failure.Code != fault.StorageNewer:
+	case failure.Code == fault.StorageCorrupt:
+		return failure.Next("Restore the file that `bailinghub doctor` names. Without a backup, check the Hub's audit and run `%s`.", writeOffLine(id, folder))
+	case fault.Is(err, fault.StorageUnsafe, fault.StorageError):
 		return failure.Next("Run `bailinghub doctor`, which names the file and its fix.")
-	case failure.Code == fault.BindingChanged, failure.Code == fault.Undeliverable, failure.Code == fault.ScopeLost:
+	case fault.Is(err, fault.BindingChanged, fault.Undeliverable, fault.ScopeLost):
 		return failure.Next("Run `%s`, which keeps the text.", abandon)
-	case fault.Is(err, fault.LoginRequired, fault.LoginLost, fault.Unauthorized, fault.AccessWithdrawn):
-		return failure.Next("If access was only switched off, run `%s`; if the login was revoked, `%s`, which keeps the text.", commandLine("scope restore", id), abandon)
+	case scope.IsRejection(err):
+		return failure.Next("If access was only switched off, run `%s`. If the login was revoked, run `%s`, which keeps the text.", commandLine("scope restore", id), abandon)
 	}
 	return err
+}
+
+func counted(n int, noun string) string {
+	if n != 1 {
+		noun += "s"
+	}
+	return fmt.Sprintf("%d %s", n, noun)
 }

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"time"
 
+	"bailinghub/core/archive"
 	"bailinghub/core/connection"
 	"bailinghub/core/conversation"
 	"bailinghub/core/fault"
@@ -29,7 +30,14 @@ type Item struct {
 	InvocationID string    `json:"invocation_id,omitempty"`
 	Summary      string    `json:"summary"`
 	Command      string    `json:"command"`
+	Otherwise    Otherwise `json:"otherwise,omitzero"`
 	Since        time.Time `json:"since,omitzero"`
+}
+
+// Otherwise is the way out of an item whose command cannot succeed.
+type Otherwise struct {
+	If      string `json:"if"`
+	Command string `json:"command"`
 }
 
 // urgency lists the kinds, the worst first.
@@ -48,7 +56,7 @@ func (h Home) Status(ctx context.Context) (items []Item, err error) {
 	}
 	type found struct{ Items []Item }
 	rows, err := Sweep(ctx, h, OnlyPending, func(g scope.Group) (found, error) {
-		state, err := g.Read()
+		state, err := readPending(g)
 		if err != nil {
 			return found{}, err
 		}
@@ -68,7 +76,11 @@ func (h Home) Status(ctx context.Context) (items []Item, err error) {
 }
 
 func unreadable(id, folder string, err error) Item {
-	return Item{Kind: "damaged", Conversation: cmp.Or(id, folder), Summary: fault.From(err).Message, Command: "bailinghub doctor"}
+	item := Item{Kind: "damaged", Conversation: cmp.Or(id, folder), Summary: fault.From(err).Message, Command: "bailinghub doctor"}
+	if fault.Is(err, fault.StorageCorrupt) {
+		item.Otherwise = Otherwise{"there is no backup, and you have checked the Hub's audit", writeOffLine(id, folder)}
+	}
+	return item
 }
 
 func loginItem(c connection.Connection) (Item, bool) {
@@ -103,20 +115,34 @@ func openItems(g scope.Group, state *conversation.State, strict bool) (items []I
 	if fault.ClassOf(blocked) == fault.Storage {
 		return nil, blocked
 	}
+	if head.Undelivered() {
+		// Damage shows even while a block keeps every delivery from meeting it.
+		if err := archive.Readable(state); err != nil {
+			return nil, err
+		}
+	}
+	otherwise := func(condition, command string) {
+		items[len(items)-1].Otherwise = Otherwise{condition, commandLine(command, g.ID)}
+	}
 	refusal := head.Outbox.Refusal
 	for _, owed := range head.Owed {
 		refusal = cmp.Or(refusal, owed.Refusal)
 	}
 	active := head.Turn != nil && !strict && time.Since(head.UpdatedAt) < quietTurn
 	underWay := active && len(head.Owed) == 0 && head.Outbox.Cursor.Sequence+1 >= head.Turn.FirstEvent && (head.Turn.Started() || state.Scope.CrossSystem())
-	switch saved := fmt.Sprintf("%d events and %d completions undelivered", head.Outbox.Pending(), len(head.Owed)); {
+	switch saved := undelivered(head); {
 	case head.Closed():
 	case fault.Is(blocked, fault.BindingChanged, fault.ScopeLost):
 		add("blocked_scope", "a member or the scope is gone for good; "+saved, "conversation abandon")
 	case blocked != nil:
-		add("blocked_scope", "the Hub rejected a member (if it was revoked, use `conversation abandon`); "+saved, "scope restore")
+		add("blocked_scope", "the Hub rejected a member; "+saved, "scope restore")
+		otherwise("the login was revoked", "conversation abandon")
+	case refusal != nil && refusal.Unsupported:
+		add("undeliverable", refusal.Cause+"; "+saved, "sync")
+		otherwise("the Hub will not be upgraded", "conversation abandon")
 	case refusal != nil:
-		add("undeliverable", refusal.Cause+"; "+saved, "conversation abandon")
+		add("undeliverable", refusal.Cause+"; "+saved, "sync --retry-refused")
+		otherwise("the Hub refuses again", "conversation abandon")
 	case head.Undelivered() && !underWay:
 		add("undelivered", saved, "sync")
 	}
@@ -134,6 +160,19 @@ func openItems(g scope.Group, state *conversation.State, strict bool) (items []I
 		items = append(items, item)
 	}
 	return items, err
+}
+
+func undelivered(head *conversation.Head) string {
+	switch events, owed := head.Outbox.Pending(), len(head.Owed); {
+	case events == 0 && owed == 0:
+		return "everything is delivered"
+	case owed == 0:
+		return counted(events, "event") + " undelivered"
+	case events == 0:
+		return counted(owed, "completion") + " undelivered"
+	default:
+		return counted(events, "event") + " and " + counted(owed, "completion") + " undelivered"
+	}
 }
 
 func callItem(conversationID string, call *conversation.Call, unreachable bool) Item {
@@ -156,9 +195,11 @@ func callItem(conversationID string, call *conversation.Call, unreachable bool) 
 	}
 	switch {
 	case unreachable && (item.Kind == "approval" || item.Kind == "rate_limited"):
-		item.Command = settle + conversation.Abandoned
+		item.Summary, item.Command = item.Summary+", and can no longer be resumed", settle+conversation.Abandoned
 	case unreachable:
-		item.Command = judge
+		item.Summary, item.Command = "may have been applied; check the business system", judge
+	case call.State == conversation.Unknown:
+		item.Otherwise = Otherwise{"the Hub has no record of it, and you have checked the business system", judge}
 	}
 	item.Summary = call.Tool + " " + item.Summary
 	return item

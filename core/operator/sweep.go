@@ -22,7 +22,7 @@ const parallelism = 32
 // Home is every conversation of one store.
 type Home struct {
 	Connections *connection.Manager
-	// Progress, if set, is told of each conversation that is done.
+	// Progress, if set, is told of the start and of each conversation that is done.
 	Progress func(done, total int)
 }
 
@@ -57,6 +57,12 @@ func Sweep[T any](ctx context.Context, home Home, reach Reach, work func(scope.G
 	if err != nil {
 		return nil, err
 	}
+	if listed, err = home.withoutWrittenOff(listed); err != nil {
+		return nil, err
+	}
+	if home.Progress != nil {
+		home.Progress(0, len(listed))
+	}
 	var rows []Row[T]
 	var mu sync.Mutex
 	var workers errgroup.Group
@@ -83,12 +89,18 @@ func Sweep[T any](ctx context.Context, home Home, reach Reach, work func(scope.G
 	slices.SortFunc(rows, func(a, b Row[T]) int {
 		return cmp.Or(cmp.Compare(a.Conversation, b.Conversation), cmp.Compare(a.Folder, b.Folder))
 	})
-	var unfinished error
-	if done < len(listed) {
-		stopped := *fault.From(ctx.Err())
-		unfinished = stopped.Code.New("%s, with %d of %d conversations not tried", stopped.Message, len(listed)-done, len(listed))
+	worst := worstOf(rows)
+	if ctx.Err() == nil || worst == nil && done == len(listed) {
+		return rows, worst
 	}
-	return rows, fault.Worst(unfinished, worstOf(rows))
+	stopped := fault.From(ctx.Err())
+	unfinished := stopped.Code.New("%s, with %d of %d conversations not tried", stopped.Message, len(listed)-done, len(listed))
+	// A worse row sets the exit code, and must not hide that the sweep was cut short.
+	outcome := *fault.From(fault.Worst(unfinished, worst))
+	if outcome.Message != unfinished.Message {
+		outcome.Message = unfinished.Message + "; " + outcome.Message
+	}
+	return rows, &outcome
 }
 
 func visit[T any](home Home, listed conversation.Listed, work func(scope.Group) (T, error)) (row Row[T], exists bool) {
@@ -101,7 +113,7 @@ func visit[T any](home Home, listed conversation.Listed, work func(scope.Group) 
 		row.Folder = listed.Folder()
 	}
 	if fault.ClassOf(err) != 0 {
-		err = withRemedy(row.Conversation, err)
+		err = withRemedy(row.Conversation, listed.Folder(), err)
 	}
 	row.Err, row.Error = err, fault.ForOperator(err)
 	return row, c != nil || err != nil
@@ -118,7 +130,7 @@ func worstOf[T any](rows []Row[T]) error {
 	if worst == nil {
 		return nil
 	}
-	summary := *worst.Code.New("%d of %d conversations need attention", len(failures), len(rows)).Because(worst)
+	summary := *worst.Code.New("%d of %s failed", len(failures), counted(len(rows), "conversation")).Because(worst)
 	summary.NextAction, summary.Retryable, summary.Dispatch = worst.NextAction, worst.Retryable, worst.Dispatch
 	return &summary
 }

@@ -58,6 +58,8 @@ func Deliver(ctx context.Context, g scope.Group, options DeliveryOptions) (Deliv
 		return delivery, nil
 	case fault.ClassOf(failure) == fault.Unavailable:
 		return delivery, fault.Undelivered.New("saved, but not yet delivered").Because(failure)
+	case failure == nil && refusal != nil && refusal.Unsupported:
+		return delivery, fault.HubUnsupported.New("saved, but %s", refusal.Cause).Next("Every `bailinghub sync` tries again, so the text arrives once the Hub is upgraded.")
 	case failure == nil && refusal != nil:
 		return delivery, fault.Undeliverable.New("saved, but not deliverable: %s", refusal.Cause)
 	}
