@@ -164,12 +164,19 @@ func runArchiveExport(s *step, g scope.Group) (result, error) {
 }
 
 func writeTranscript(out *bufio.Writer, entries iter.Seq2[archive.Entry, error], render func(archive.Entry) []byte) error {
+	midLine := false
 	for entry, err := range entries {
 		if err != nil {
 			_ = out.Flush()
 			return err
 		}
-		_, _ = out.Write(render(entry))
+		if rendered := render(entry); len(rendered) > 0 {
+			_, _ = out.Write(rendered)
+			midLine = rendered[len(rendered)-1] != '\n'
+		}
+	}
+	if midLine {
+		_ = out.WriteByte('\n')
 	}
 	if err := out.Flush(); err != nil {
 		return fault.StorageError.New("the transcript could not be written").Detailed("%v", err).Next("Free some space, or write it elsewhere.")

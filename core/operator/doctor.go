@@ -226,7 +226,10 @@ func (h Home) checkLogin(ctx context.Context, exam Examination, name string, c c
 	}
 	if _, err := h.Connections.Prove(ctx, c.Binding); err != nil {
 		check := exam.storageFailure(name, err)
-		if scope.IsRejection(err) {
+		if fault.Is(err, fault.StorageCorrupt) {
+			// The detail would name the connection.
+			check.Summary = "its stored tokens or records are damaged"
+		} else if scope.IsRejection(err) {
 			check.Fix = "Run `bailinghub connection login` for it, unless its app or workspace is only switched off."
 		}
 		return append(checks, check)
