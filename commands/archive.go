@@ -86,10 +86,10 @@ func runSyncAll(archiveOnly bool) func(*step, operator.Home) (result, error) {
 				delivered++
 			}
 		}
-		summary := count(delivered, "conversation") + " delivered."
+		summary := count(delivered, "conversation") + " up to date."
 		switch {
 		case failed > 0:
-			summary = fmt.Sprintf("%s delivered, %d not.", count(delivered, "conversation"), failed)
+			summary = fmt.Sprintf("%s up to date, %d not.", count(delivered, "conversation"), failed)
 		case delivered == 0 && err == nil:
 			summary = "Nothing is pending."
 		}

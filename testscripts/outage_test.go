@@ -20,6 +20,7 @@ import (
 	"bailinghub/commands"
 	"bailinghub/core/sandbox"
 	"bailinghub/core/text"
+	"bailinghub/stores"
 )
 
 // deskOfMany is a home with many conversations. It runs commands in this
@@ -29,6 +30,8 @@ type deskOfMany struct {
 	hub       *sandbox.Hub
 	control   sandbox.Control
 	variables map[string]string
+	// store, if set, replaces the home.
+	store stores.Backend
 }
 
 func newDeskOfMany(t *testing.T) *deskOfMany {
@@ -46,7 +49,7 @@ func newDeskOfMany(t *testing.T) *deskOfMany {
 	return &deskOfMany{t, hub, sandbox.Control{URL: server.URL}, map[string]string{
 		"BAILINGHUB_HOME": filepath.Join(t.TempDir(), "home"), "BAILINGHUB_HUB_URL": server.URL,
 		"BAILINGHUB_ALLOW_FILE_CREDENTIAL_STORE": "true", "BAILINGHUB_TURN": "1",
-	}}
+	}, nil}
 }
 
 // try runs a line whose words hold no spaces. A login is for the account named like its connection.
@@ -55,6 +58,7 @@ func (d *deskOfMany) try(format string, args ...any) (int, gjson.Result) {
 	var stdout bytes.Buffer
 	code := commands.Run(d.Context(), &commands.Env{
 		Stdin: strings.NewReader(""), Stdout: &stdout, Stderr: &bytes.Buffer{}, Getenv: func(name string) string { return d.variables[name] },
+		Store: d.store,
 		Browse: func(ctx context.Context, url string) error {
 			_, err := d.control.Consent(ctx, url, sandbox.ConsentOptions{Account: words[2]})
 			return err
@@ -160,37 +164,67 @@ func TestOneSyncDeliversAnOutagesBacklog(t *testing.T) {
 	}
 }
 
-// Whichever comes first, a turn is either refused or kept with all earlier text.
+// watchedStore calls before ahead of each operation, and says whether a lock is held.
+type watchedStore struct {
+	stores.Backend
+	before func(locked bool)
+	locked bool
+}
+
+func (s *watchedStore) Read(key string, limit int) ([]byte, error) {
+	s.before(s.locked)
+	return s.Backend.Read(key, limit)
+}
+
+func (s *watchedStore) RemoveAll(dir string) error {
+	s.before(s.locked)
+	return s.Backend.RemoveAll(dir)
+}
+
+func (s *watchedStore) Lock(ctx context.Context, name string) (func(), error) {
+	s.before(s.locked)
+	unlock, err := s.Backend.Lock(ctx, name)
+	s.locked = err == nil
+	return func() {
+		s.locked = false
+		unlock()
+	}, err
+}
+
+// A turn starts at each point of a prune in turn. It is either refused, or kept with all earlier text.
 func TestPruneBesideAStartingTurn(t *testing.T) {
 	d := newDeskOfMany(t)
-	alice := d.login("alice")
-	for n := range 24 {
-		d.exits(0, "scope set %s --lock --conversation c%d", alice, n)
-		d.exits(0, "turn start --message old --conversation c%d", n)
-		d.exits(0, "turn complete --conversation c%d", n)
-	}
-	codes := make([]int, 24)
-	var running sync.WaitGroup
-	var pruned gjson.Result
-	for n := range codes {
-		running.Go(func() { codes[n], _ = d.try("turn start --turn 2 --message new --conversation c%d", n) })
-		if n == len(codes)/2 {
-			running.Go(func() { _, pruned = d.try("conversation prune --older-than 0s") })
-		}
-	}
-	running.Wait()
-	t.Logf("the turns exited %v", codes)
-	for n, code := range codes {
-		gone := pruned.Get(fmt.Sprintf(`conversations.#(conversation=="c%d").pruned`, n))
-		if !gone.Exists() || gone.Bool() && code != 10 || !gone.Bool() && code != 0 {
-			t.Fatalf("conversation %d: the turn exited %d, and pruned is %q", n, code, gone.Raw)
-		}
-		if code == 0 {
-			if done := d.exits(0, "turn complete --turn 2 --conversation c%d", n); done.Get("archive.events").Int() != 8 {
-				t.Errorf("conversation %d: %s", n, done.Raw)
+	outcomes := map[int]int{}
+	for point := 1; ; point++ {
+		d.variables["BAILINGHUB_HOME"], d.variables["BAILINGHUB_CONVERSATION"] = filepath.Join(t.TempDir(), "home"), fmt.Sprint("c", point)
+		d.exits(0, "scope set %s --lock", d.login("alice"))
+		d.exits(0, "turn start --message old")
+		d.exits(0, "turn complete")
+
+		var starting sync.WaitGroup
+		var code, passed int
+		pruner := *d
+		pruner.store = &watchedStore{Backend: stores.NewFiles(d.variables["BAILINGHUB_HOME"]), before: func(locked bool) {
+			if passed++; passed == point {
+				if starting.Go(func() { code, _ = d.try("turn start --turn 2 --message new") }); !locked {
+					starting.Wait()
+				}
 			}
+		}}
+		pruned := pruner.exits(0, "conversation prune --older-than 0s").Get("conversations.0.pruned").Bool()
+		if starting.Wait(); passed < point {
+			break
 		}
+		if outcomes[code]++; pruned && code != 10 || !pruned && code != 0 {
+			t.Fatalf("at point %d the turn exited %d, and pruned is %t", point, code, pruned)
+		}
+		if !pruned && d.exits(0, "turn complete --turn 2").Get("archive.events").Int() != 8 {
+			t.Fatalf("at point %d an event was lost", point)
+		}
+		// The doctor reads every event that is still counted.
+		d.exits(0, "doctor")
 	}
-	// The doctor reads every event of those that were kept.
-	d.exits(0, "doctor")
+	if outcomes[0] == 0 || outcomes[10] == 0 {
+		t.Errorf("one side always won: %v", outcomes)
+	}
 }

@@ -68,6 +68,8 @@ func withRemedy(id, folder string, err error) error {
 		return failure.Next("Run `bailinghub doctor`, which names the file and its fix.")
 	case fault.Is(err, fault.BindingChanged, fault.Undeliverable, fault.ScopeLost):
 		return failure.Next("Run `%s`, which keeps the text.", abandon)
+	case failure.Code == fault.Undelivered:
+		return failure.Next("Repeat the same command later.")
 	case scope.IsRejection(err):
 		return failure.Next("If access was only switched off, run `%s`. If the login was revoked, run `%s`, which keeps the text.", commandLine("scope restore", id), abandon)
 	}
