@@ -11,6 +11,10 @@ linters:
       require-specific: true
   exclusions:
     presets: [std-error-handling]
+    rules:
+      # staticcheck knows only the tag options of encoding/json, and this one is json v2's.
+      - linters: [staticcheck]
+        text: "SA5008: .*unknown `embed` tag option"
 formatters:
   enable: [gofmt]
 issues:

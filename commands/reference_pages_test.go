@@ -114,7 +114,7 @@ func commandsPage() string {
 func errorsPage(t *testing.T) string {
 	// The example is what a real command prints.
 	var stdout, stderr bytes.Buffer
-	code := Run(t.Context(), &Env{Stdout: &stdout, Stderr: &stderr, Getenv: func(string) string { return "" }}, []string{"turn", "strat"})
+	code := Run(t.Context(), &Env{Stdout: &stdout, Stderr: &stderr, Getenv: func(string) string { return "" }}, []string{"turn", "star"})
 	document := jsontext.Value(bytes.TrimSpace(stdout.Bytes()))
 	if err := document.Indent(jsontext.WithIndent("  ")); err != nil {
 		t.Fatal(err)
@@ -130,7 +130,7 @@ func errorsPage(t *testing.T) string {
 	p.add("\nThe exit code describes the call and not only this process. A call whose outcome is unknown stays 7 until that is resolved, and one")
 	p.add("that is known to have executed stays 0, even if the Hub is down when the command is repeated. With `--all`, each conversation gets")
 	p.add("its own result, and the exit code is the first present of 9, 7, 4, 5, 10, 6 and 8.")
-	p.add("\n## The error document\n\n`bailinghub turn strat --output json` exits %d. On stderr:\n\n```text\n%s```\n\nOn stdout:\n\n```json\n%s\n```", code, &stderr, document)
+	p.add("\n## The error document\n\n`bailinghub turn star --output json` exits %d. On stderr:\n\n```text\n%s```\n\nOn stdout:\n\n```json\n%s\n```", code, &stderr, document)
 	p.header("Field", "Meaning")
 	p.row("`code`", "One of the codes below.")
 	p.row("`message`", "What went wrong.")

@@ -7,7 +7,7 @@
 //	go run ./testscripts/bench -rows 'turn|job' -runs 200
 //	bash .ci/with-keyring go run ./testscripts/bench -keyring
 //
-// It needs curl, and talks only to sandboxes that it starts. A missed target is
+// It needs curl and python3, and talks only to sandboxes that it starts. A missed target is
 // reported, and does not fail the command.
 package main
 
@@ -51,6 +51,7 @@ func groups() []group {
 		{"keyring", "Keyring credentials", measureKeyring},
 		{"commands", "Every command", measureCommands},
 		{"mcp", "MCP tools, each as one call to a running server", measureMCP},
+		{"examples", "The example hosts, for a whole conversation of one turn", measureExamples},
 		{"large", "The largest inputs", measureLarge},
 		{"old", "Old homes", measureOld},
 		{"sync", "Pending conversations at 50 ms of latency", measureSync},
