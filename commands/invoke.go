@@ -111,7 +111,7 @@ func describeOutcome(o *invocation.Outcome) string {
 	switch {
 	case o.Settled != "":
 		state = "settled as " + o.Settled
-	case o.RetryAfterMS != nil:
+	case o.RetryAfterMS != nil && o.State == hub.RejectedBeforeDispatch:
 		state = "rate-limited for " + (time.Duration(*o.RetryAfterMS) * time.Millisecond).Round(time.Second).String()
 	case o.Approval == "approved":
 		state = "approved, and not yet run"
@@ -154,6 +154,9 @@ func callCommand() *command {
 func runCall(s *step) (result, error) {
 	if s.flags.String("connection") == "" {
 		return result{}, s.usage("missing --connection; `call` never picks an identity by default")
+	}
+	if s.flags.IsSet("id") && s.flags.String("id") == "" {
+		return result{}, s.usage("--id is empty")
 	}
 	request, err := s.invocationRequest()
 	if err != nil {

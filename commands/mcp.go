@@ -31,7 +31,7 @@ func mcpCommand() *command {
 		example: "bailinghub mcp --connection shop --connection warehouse\nbailinghub mcp --jobs",
 		flags: []cli.Flag{
 			listFlag("connection", "act as the connection with this `NAME`; repeat for several"),
-			stringFlag("conversation", "keep this server's work apart under an `ID`; by default the names decide"),
+			stringFlag("conversation", "the `ID` of the conversation to work in; by default the names decide"),
 			durationFlag("wait", "let a call wait this `DURATION` for an approval; default and most 20s"),
 			boolFlag("jobs", "serve the three Client Token job tools"),
 		},

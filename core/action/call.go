@@ -42,7 +42,7 @@ type Called struct {
 // Call runs an action, or continues or replays it. An attempt that provably
 // never ran is ended, and the next one starts afresh with the current login.
 func Call(ctx context.Context, connections *connection.Manager, request CallRequest) (Called, error) {
-	s := series{connections, byCall, cmp.Or(request.ID, "read-"+rand.Text())}
+	s := series{connections: connections, command: byCall, name: cmp.Or(request.ID, "read-"+rand.Text())}
 	nothing := Called{Outcome: invocation.Outcome{State: conversation.NotDispatched}}
 	if err := text.CheckID("id", s.name); err != nil {
 		return nothing, err
@@ -85,17 +85,16 @@ func (s series) attempt(ctx context.Context, g scope.Group, request CallRequest)
 		err = s.checkConnection(state.Scope, request.Connection)
 	case lockErr != nil:
 		return undetermined(fault.InProgress.New("another process is running this id").Next("Repeat the same command later."))
-	case state.Scope.Locked:
-		if err := finishCall(ctx, g); err != nil {
-			return undetermined(err)
-		}
-		_, _ = turn.Deliver(ctx, g, turn.DeliveryOptions{})
-		return called, true, nil
+	case state.Scope.Locked && (call != nil || state.Head.Turn == nil || state.Head.Block != nil):
+		return spend(ctx, g)
 	default:
-		if err := s.begin(ctx, g, request); err != nil {
-			// Nothing was reserved, so there is only the turn's own record to finish.
+		// An open turn is started again, so that a run whose answer was lost is found.
+		err = s.begin(ctx, g, request)
+		if state.Scope.Locked && fault.Is(err, fault.ScopeFrozen, fault.IDConflict) {
+			return spend(ctx, g)
+		}
+		if err != nil && fault.ClassOf(err) != fault.Unavailable {
 			deliverCall(ctx, g)
-			return called, false, err
 		}
 	}
 	if err != nil {
@@ -111,12 +110,26 @@ func (s series) attempt(ctx context.Context, g scope.Group, request CallRequest)
 	return called, false, err
 }
 
-// undetermined is a failure before the journal could say whether the id ran.
+// spend ends an attempt that never ran, after which it never can.
+func spend(ctx context.Context, g scope.Group) (Called, bool, error) {
+	if err := finishCall(ctx, g); err != nil {
+		return undetermined(err)
+	}
+	_, _ = turn.Deliver(ctx, g, turn.DeliveryOptions{})
+	return Called{}, true, nil
+}
+
 func undetermined(err error) (Called, bool, error) {
+	outcome, err := unknown(err)
+	return Called{Outcome: outcome}, false, err
+}
+
+// unknown is a failure before the journal could say whether the id ran.
+func unknown(err error) (invocation.Outcome, error) {
 	if fault.ClassOf(err) == fault.Unavailable {
 		err = fault.OutcomeUnknown.New("the record of this id could not be read").Because(err)
 	}
-	return Called{Outcome: invocation.Outcome{State: conversation.Unknown}}, false, fault.From(err).Dispatched(fault.DispatchUnknown)
+	return invocation.Outcome{State: conversation.Unknown}, fault.From(err).Dispatched(fault.DispatchUnknown)
 }
 
 func readCall(g scope.Group) (*conversation.State, *conversation.Call, error) {

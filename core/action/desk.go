@@ -18,6 +18,7 @@ import (
 	"bailinghub/core/hub"
 	"bailinghub/core/invocation"
 	"bailinghub/core/scope"
+	"bailinghub/core/text"
 	"bailinghub/core/turn"
 )
 
@@ -32,8 +33,8 @@ const mcpMessage = "An MCP client is working here. Its chat is not visible to th
 type Desk struct {
 	scope.Group
 	Scope conversation.Scope
-	// earlier is the series' older conversations, which still replay.
-	earlier []scope.Group
+	// series also holds the conversations of other logins, which still replay.
+	series series
 
 	mu sync.Mutex
 	// started is the turn whose start this process has seen, and briefing what
@@ -54,7 +55,8 @@ func OpenDesk(ctx context.Context, connections *connection.Manager, names []stri
 		keys, aliases = append(keys, c.Key), append(aliases, c.Name)
 	}
 	keys, aliases = slices.Compact(slices.Sorted(slices.Values(keys))), slices.Compact(slices.Sorted(slices.Values(aliases)))
-	s, desk := series{connections, byMCP, cmp.Or(id, strings.Join(aliases, "+"))}, &Desk{}
+	owner := conversation.Owner{Command: byMCP, Connection: strings.Join(aliases, "+")}
+	s := series{connections: connections, command: byMCP, name: cmp.Or(id, owner.Connection), literal: id != ""}
 	for generation := 1; ; generation++ {
 		g, err := s.open(generation)
 		if err != nil {
@@ -67,13 +69,16 @@ func OpenDesk(ctx context.Context, connections *connection.Manager, names []stri
 		if err != nil {
 			return nil, err
 		}
+		if state.Scope.Locked && state.Scope.Owner != owner && !slices.Equal(state.Scope.Keys(), keys) {
+			// A model could otherwise read and resume the calls of those connections.
+			return nil, fault.ScopeFrozen.New("this conversation belongs to the connections %s", state.Scope.Owner.Connection).Next("Give another --conversation.")
+		}
 		outbox := state.Head.Outbox
 		halfFull := state.Head.Turn == nil && outbox.Events > hub.MaxArchiveEvents/2
 		if state.Scope.Locked && (!slices.Equal(state.Scope.Keys(), keys) || state.Head.Closed() || halfFull) {
-			desk.earlier = append(desk.earlier, g)
 			continue
 		}
-		if err := g.Set(ctx, scope.Selection{Keys: keys, Lock: true, Owner: conversation.Owner{Command: byMCP}}); err != nil {
+		if err := g.Set(ctx, scope.Selection{Keys: keys, Lock: true, Owner: owner}); err != nil {
 			return nil, err
 		}
 		if state.Head.Block != nil {
@@ -85,8 +90,7 @@ func OpenDesk(ctx context.Context, connections *connection.Manager, names []stri
 		if state, err = g.Read(); err != nil {
 			return nil, err
 		}
-		desk.Group, desk.Scope = g, state.Scope
-		return desk, nil
+		return &Desk{Group: g, Scope: state.Scope, series: s}, nil
 	}
 }
 
@@ -192,10 +196,15 @@ func (d *Desk) search(ctx context.Context, request turn.SearchRequest) (*briefed
 func (d *Desk) invoke(ctx context.Context, request invocation.Request) (invocation.Outcome, error) {
 	request.AcrossTurns = true
 	nothing := invocation.Outcome{State: conversation.NotDispatched}
+	unlock, err := d.lockRequest(ctx, request.CallID)
+	if err != nil {
+		return unknown(err)
+	}
+	defer unlock()
 	g, call, err := d.find(func(g scope.Group) string { return g.InvocationID("", request.CallID) })
 	switch {
 	case err != nil:
-		return invocation.Outcome{State: conversation.Unknown}, fault.From(err).Dispatched(fault.DispatchUnknown)
+		return unknown(err)
 	case call.NeverRan():
 		g = d.Group
 		if request.Turn, err = d.openTurn(ctx); err != nil {
@@ -203,7 +212,7 @@ func (d *Desk) invoke(ctx context.Context, request invocation.Request) (invocati
 		}
 	case g.ID != d.ID && len(d.Scope.Members) > 1:
 		nothing.DuplicateOf = call.ID
-		return nothing, fault.IDConflict.New("this request_id was used under earlier logins").Next("Inspect the original invocation.")
+		return nothing, fault.IDConflict.New("this request_id was used under other logins").Next("Inspect the original invocation.")
 	default:
 		request.Turn = call.Turn
 		if g.ID != d.ID {
@@ -217,18 +226,34 @@ func (d *Desk) invoke(ctx context.Context, request invocation.Request) (invocati
 	return outcome, err
 }
 
+// lockRequest keeps servers in different conversations of the series, one
+// started before a new login and one after, from both finding an id unused.
+func (d *Desk) lockRequest(ctx context.Context, requestID string) (unlock func(), err error) {
+	first, err := d.series.open(1)
+	if err != nil || requestID == "" {
+		return func() {}, err
+	}
+	return first.LockCall(ctx, text.Hash("request", requestID))
+}
+
 // find returns the conversation of the series in which a call was sent.
 func (d *Desk) find(id func(scope.Group) string) (scope.Group, *conversation.Call, error) {
-	for _, g := range append(slices.Clone(d.earlier), d.Group) {
-		state, err := g.Read()
+	for generation := 1; ; generation++ {
+		g, err := d.series.open(generation)
 		if err != nil {
 			return g, nil, err
+		}
+		state, err := g.Read()
+		if err == nil {
+			err = d.series.checkOwner(state)
+		}
+		if err != nil || !state.Scope.Locked {
+			return d.Group, nil, err
 		}
 		if call, err := state.Call(id(g)); err != nil || !call.NeverRan() {
 			return g, call, err
 		}
 	}
-	return d.Group, nil, nil
 }
 
 // finishMCPTurn keeps a turn open while one of its writes may never have

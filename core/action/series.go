@@ -26,12 +26,20 @@ type series struct {
 	connections *connection.Manager
 	command     string
 	name        string
+	// literal makes name the first conversation's own id, as an operator gave it.
+	literal bool
 }
 
 func (s series) open(generation int) (scope.Group, error) {
 	name := s.name
+	if s.literal && generation == 1 {
+		return scope.Open(s.connections, name)
+	}
 	if len(name) > 400 {
 		name = text.Hash(name)
+	}
+	if s.literal {
+		return scope.Open(s.connections, fmt.Sprintf("%s/%s/%d", name, s.command, generation))
 	}
 	return scope.Open(s.connections, fmt.Sprintf("%s/%d/%s", s.command, generation, name))
 }

@@ -129,6 +129,9 @@ type driver struct {
 	steps       int
 	// undetermined means that the journal could not say whether the call ran.
 	undetermined bool
+	// onlooker is an inspection beside the process that is sending the call,
+	// which alone may journal it.
+	onlooker bool
 	// noReceipts is learned from a Core older than 0.8.
 	noReceipts bool
 	// overriding is a failure that matters more than the state of the call.
@@ -206,9 +209,14 @@ func (d *driver) locked(ctx context.Context, work func(*conversation.State) erro
 	}
 	waiting, cancel := context.WithTimeout(ctx, lockWait)
 	defer cancel()
+	if d.readOnly {
+		cancel()
+	}
 	unlock, lockErr := d.LockCall(waiting, d.id)
 	if lockErr == nil {
 		defer unlock()
+	} else if d.readOnly && fault.Is(lockErr, fault.LockConflict) {
+		d.onlooker, lockErr = true, nil
 	}
 	state, err := d.load()
 	if d.request != nil && d.call.NeverRan() && fault.Is(lockErr, fault.LockConflict) {

@@ -44,7 +44,7 @@ func (d *driver) outcome() Outcome {
 		return o
 	}
 	o := Outcome{
-		ID: call.ID, State: call.State, OK: call.State == hub.Executed, Tool: call.Tool, Ref: call.Ref, Text: d.text,
+		ID: call.ID, State: call.State, OK: call.Applied(), Tool: call.Tool, Ref: call.Ref, Text: d.text,
 		Truncated: text.Units(d.text) >= hub.MaxResultUnits, BusinessStatus: call.BusinessStatus, ApprovalID: call.ApprovalID,
 		Settled: call.Settled, Replayed: d.replayed, TimedOut: d.timedOut, DuplicateOf: d.duplicateOf,
 	}
@@ -64,6 +64,9 @@ func (d *driver) outcome() Outcome {
 // the cause, decides only where the call has no result of its own.
 func (d *driver) conclude(cause error) (Outcome, error) {
 	outcome := d.outcome()
+	if cause != nil && fault.From(cause).RetryAfter > 0 && outcome.RetryAfterMS == nil && (d.call.NeverRan() || d.call.Unfinished()) {
+		outcome.RetryAfterMS = new(fault.From(cause).RetryAfter.Milliseconds())
+	}
 	switch {
 	case d.overriding != nil:
 		if fault.Is(d.overriding, fault.IDConflict) {
@@ -108,6 +111,10 @@ func verdict(call *conversation.Call, approval string, cause error) *fault.Error
 			failure.Retryable, failure.NextAction = false, "Never use a new call id. A person must deal with the cause and resume this invocation, or check the business system and settle it."
 		}
 		return failure
+	case fault.Is(cause, fault.CapabilityChanged):
+		// The call stays open, so the usual advice would only meet the duplicate guard.
+		return fault.CapabilityChanged.New("%s was changed or withdrawn while this call waited, so the Hub will not run it", call.Tool).
+			Next("A person must close it with `bailinghub invocation settle --outcome not-applied`. Then search again and make a new call.")
 	case !temporary && fault.ClassOf(cause) != fault.Invalid:
 		return fault.From(cause)
 	case call.State == hub.InProgress:

@@ -34,7 +34,11 @@ func (d *driver) recover(ctx context.Context, state *conversation.State) error {
 	}
 	var receipt hub.Receipt
 	var receiptErr error
-	read := func() { receipt, receiptErr = d.Client(member).Receipt(ctx, call.Invocation()) }
+	read := func() {
+		if !d.noReceipts {
+			receipt, receiptErr = d.Client(member).Receipt(ctx, call.Invocation())
+		}
+	}
 	if d.steps > 0 && call.State == hub.AwaitingApproval && !d.noReceipts && state.Head.Block == nil {
 		// While a person thinks, one read per poll is enough.
 		if read(); receiptErr == nil && receipt.Approval.Status == "pending" || fault.ClassOf(receiptErr) == fault.Unavailable {
@@ -49,7 +53,7 @@ func (d *driver) recover(ctx context.Context, state *conversation.State) error {
 	switch {
 	case err != nil:
 		return err
-	case fault.Is(receiptErr, fault.HubUnsupported):
+	case d.noReceipts || fault.Is(receiptErr, fault.HubUnsupported):
 		d.noReceipts = true
 		return d.recoverBlind(ctx, proof, member)
 	case fault.Is(receiptErr, fault.InvocationNotFound):
@@ -58,7 +62,7 @@ func (d *driver) recover(ctx context.Context, state *conversation.State) error {
 		return d.Observe(ctx, member.Ref, receiptErr)
 	}
 	before := *call
-	if d.learnReceipt(receipt); !reflect.DeepEqual(before, *call) {
+	if d.learnReceipt(receipt); !d.onlooker && !reflect.DeepEqual(before, *call) {
 		if err := d.save(ctx); err != nil {
 			return err
 		}
@@ -66,7 +70,7 @@ func (d *driver) recover(ctx context.Context, state *conversation.State) error {
 	switch {
 	case !d.mayDispatch || !receipt.Untouched():
 		return nil
-	case call.State == hub.Denied && before.State != hub.Denied && state.Head.Task != nil:
+	case call.State == hub.Denied && (receipt.Result == nil || receipt.Result.State != hub.Denied) && state.Head.Task != nil:
 		// Only a resume returns a denied call's share of the task's budget.
 		_, _ = d.Client(member).Resume(ctx, call.Invocation())
 		return nil
@@ -88,14 +92,13 @@ func (d *driver) learnReceipt(receipt hub.Receipt) {
 	inFlight := receipt.InFlight() && time.Since(call.SentAt) < hubLockLifetime
 	final := result != nil && result.State != hub.AwaitingApproval && result.State != hub.InProgress && !result.RateLimited() &&
 		(result.State != hub.ReconciliationRequired || !inFlight)
+	definite := call.State == hub.Executed || call.State == hub.BusinessRejected || call.State == hub.Denied ||
+		call.State == hub.RejectedBeforeDispatch && !call.RateLimited()
 	switch {
-	case !call.Unfinished() && (call.State != hub.ReconciliationRequired || call.Settled != ""):
-		if final && result.State == call.State {
-			d.text = result.Text
-		}
-	case final:
+	case final && (!definite || result.State == call.State):
+		// Even after a person's verdict: a delayed request can prove it wrong.
 		d.learn(*result)
-	case call.State == hub.ReconciliationRequired:
+	case !call.Unfinished():
 	case !receipt.Untouched():
 		if call.State != conversation.Unknown {
 			d.learn(hub.Result{State: hub.InProgress})
@@ -178,6 +181,6 @@ func (d *driver) again(ctx context.Context, proof *scope.Proof, resume bool) err
 	if err != nil {
 		return err
 	}
-	d.call, d.replayed = &sending, false
+	d.call, d.replayed, d.text = &sending, false, ""
 	return d.post(ctx, proof.State, before, resume)
 }
