@@ -158,11 +158,11 @@ func (s series) checkConnection(frozen conversation.Scope, name string) error {
 }
 
 func (s series) begin(ctx context.Context, g scope.Group, request CallRequest) error {
-	c, err := s.connections.Resolve(request.Connection)
+	c, key, err := current(s.connections, request.Connection)
 	if err != nil {
 		return err
 	}
-	if err := g.Set(ctx, scope.Selection{Keys: []string{c.Key}, Lock: true, Owner: conversation.Owner{Command: byCall, Connection: c.Name}}); err != nil {
+	if err := g.Set(ctx, scope.Selection{Keys: []string{key}, Lock: true, Owner: conversation.Owner{Command: byCall, Connection: c.Name}}); err != nil {
 		return err
 	}
 	// The message is archived, so it names the tool and never its arguments.

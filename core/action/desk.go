@@ -48,11 +48,11 @@ type Desk struct {
 func OpenDesk(ctx context.Context, connections *connection.Manager, names []string, id string) (*Desk, error) {
 	var keys, aliases []string
 	for _, name := range names {
-		c, err := connections.Resolve(name)
+		c, key, err := current(connections, name)
 		if err != nil {
 			return nil, err
 		}
-		keys, aliases = append(keys, c.Key), append(aliases, c.Name)
+		keys, aliases = append(keys, key), append(aliases, c.Name)
 	}
 	keys, aliases = slices.Compact(slices.Sorted(slices.Values(keys))), slices.Compact(slices.Sorted(slices.Values(aliases)))
 	owner := conversation.Owner{Command: byMCP, Connection: strings.Join(aliases, "+")}

@@ -44,6 +44,19 @@ func (s series) open(generation int) (scope.Group, error) {
 	return scope.Open(s.connections, fmt.Sprintf("%s/%d/%s", s.command, generation, name))
 }
 
+// current resolves a name to the login that acts for it now. A replaced login
+// can stay listed to finish its open work, but takes nothing new.
+func current(connections *connection.Manager, name string) (named connection.Connection, key string, err error) {
+	if named, err = connections.Resolve(name); err != nil || named.ReplacedBy == "" {
+		return named, named.Key, err
+	}
+	registry, err := connections.Registry()
+	if successor, found := registry.ByKey(named.ReplacedBy); found && successor.Identity == named.Identity {
+		return named, successor.Key, err
+	}
+	return named, named.Key, err
+}
+
 func (s series) checkOwner(state *conversation.State) error {
 	if state.Scope.State != conversation.Unselected && state.Scope.Owner.Command != s.command {
 		if err := state.Scope.RequireBusiness(); fault.Is(err, fault.ScopeLost) {

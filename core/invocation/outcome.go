@@ -115,7 +115,7 @@ func verdict(call *conversation.Call, approval string, cause error) *fault.Error
 		// The call stays open, so the usual advice would only meet the duplicate guard.
 		return fault.CapabilityChanged.New("%s was changed or withdrawn while this call waited, so the Hub will not run it", call.Tool).
 			Next("A person must close it with `bailinghub invocation settle --outcome not-applied`. Then search again and make a new call.")
-	case !temporary && fault.ClassOf(cause) != fault.Invalid:
+	case !temporary && fault.ClassOf(cause) != fault.Invalid && !fault.Is(cause, fault.TurnClosed):
 		return fault.From(cause)
 	case call.State == hub.InProgress:
 		return fault.InProgress.New("the call is running elsewhere").Because(cause)
