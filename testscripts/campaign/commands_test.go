@@ -1,0 +1,190 @@
+package campaign
+
+import (
+	"fmt"
+	"path/filepath"
+	"slices"
+
+	"bailinghub/core/conversation"
+)
+
+// command is a command line, and what the host means by it.
+type command struct {
+	args []string
+	chat *chat
+	// turn is set if the command may act only while that turn is open.
+	turn string
+	// as is who the host asked to act, if it named anyone.
+	as   person
+	call *call
+	text *message
+}
+
+// name is the command without its operands, such as "turn start".
+func (c command) name() string {
+	if slices.Contains([]string{"invoke", "call", "sync"}, c.args[0]) {
+		return c.args[0]
+	}
+	return c.args[0] + " " + c.args[1]
+}
+
+func (c command) facesModel() bool {
+	return slices.Contains([]string{"turn", "tools", "invoke", "invocation", "artifact"}, c.args[0]) && !slices.Contains(c.args, "--all")
+}
+
+// listens reports a login, which opens a real port.
+func (c command) listens() bool { return slices.Contains(c.args, "--no-browser") }
+
+// sweeps reports a command that may work on many conversations at once.
+func (c command) sweeps() bool { return c.chat == nil && c.call == nil }
+
+func (c command) with(args ...string) command {
+	c.args = slices.Concat(c.args, args)
+	return c
+}
+
+func line(args ...string) command { return command{args: args} }
+
+func (w *world) add(p person) command {
+	return command{as: p}.with("connection", "add", p.alias(), "--hub", w.control.URL, "--app", p.app, "--workspace", p.workspace, "--no-browser")
+}
+
+func login(p person) command {
+	return command{as: p}.with("connection", "login", p.alias(), "--no-browser")
+}
+
+func logout(p person) command { return line("connection", "logout", p.alias()) }
+
+func syncAll() command { return line("sync", "--all") }
+
+func resumeAll() command { return line("invocation", "resume", "--all") }
+
+func prune() command { return line("conversation", "prune", "--older-than", "0s") }
+
+func submitJob() command {
+	return line("job", "submit", "--request-id", "job-1", "--message", "Count the mugs.")
+}
+
+func imagePath() string { return filepath.Join(scratch, "mug.png") }
+
+// chat is a conversation as its host knows it.
+type chat struct {
+	*conversation.Conversation
+	shape
+	world *world
+	// turns counts the turns, and so names the latest.
+	turns    int
+	messages []*message
+}
+
+func (w *world) newChat(s shape) *chat {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	c := &chat{Conversation: must(conversation.Open(w.store, fmt.Sprint("chat-", len(w.chats)+1))), shape: s, world: w}
+	w.chats = append(w.chats, c)
+	return c
+}
+
+func (c *chat) line(args ...string) command {
+	return command{chat: c}.with(args...).with("--conversation", c.ID)
+}
+
+func (c *chat) inTurn(args ...string) command {
+	turn := fmt.Sprint(c.turns)
+	cmd := c.line(args...).with("--turn", turn)
+	cmd.turn = turn
+	return cmd
+}
+
+func (c *chat) acting(p person, cmd command) command {
+	cmd.as = p
+	return cmd.with("--ref", c.Ref(c.world.keys[p]))
+}
+
+func (c *chat) saying(kind string, cmd command) command {
+	cmd.text = &message{kind: kind, turn: cmd.turn, content: fmt.Sprintf("Words %d of %s.", len(c.messages)+1, c.ID)}
+	c.messages = append(c.messages, cmd.text)
+	return cmd.with("--message", cmd.text.content)
+}
+
+func (c *chat) setScope() command {
+	cmd := c.line("scope", "set", "--lock")
+	for _, p := range c.members {
+		cmd = cmd.with(c.world.keys[p])
+	}
+	return cmd
+}
+
+func (c *chat) start() command {
+	c.turns++
+	return c.saying("user_message", c.inTurn("turn", "start", "--require-scope"))
+}
+
+func (c *chat) say() command {
+	return c.saying("assistant_message", c.inTurn("turn", "message", "--role", "assistant", "--id", fmt.Sprint(len(c.messages))))
+}
+
+func (c *chat) complete() command { return c.saying("assistant_message", c.inTurn("turn", "complete")) }
+
+func (c *chat) cancel() command { return c.inTurn("turn", "complete", "--status", "cancelled") }
+
+func (c *chat) search(p person) command {
+	return c.acting(p, c.inTurn("tools", "search", noteTool+" "+refundTool, "--limit", "2"))
+}
+
+func (c *chat) upload(p person) command {
+	return c.acting(p, c.inTurn("artifact", "upload", imagePath()))
+}
+
+func (c *chat) invoke(p person, tool string) command {
+	return c.world.newCall(call{chat: c, turn: fmt.Sprint(c.turns), as: p, tool: tool}).command()
+}
+
+// act is the one-line `call`.
+func (w *world) act(p person, tool string) command {
+	return w.newCall(call{as: p, tool: tool}).command()
+}
+
+// newCall gives a call its id and, unless it has them, arguments of its own.
+func (w *world) newCall(c call) *call {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	c.id = fmt.Sprint("call-", len(w.calls)+1)
+	if c.ticket == "" {
+		c.ticket = fmt.Sprint(argumentMarker, len(w.calls)+1)
+	}
+	if c.chat != nil {
+		c.invocation = c.chat.InvocationID(c.turn, c.id)
+	}
+	w.calls = append(w.calls, &c)
+	return &c
+}
+
+func (c *call) command() command {
+	if c.chat == nil {
+		return command{as: c.as, call: c}.with("call", c.tool, "ticket="+c.ticket, "--connection", c.as.alias(), "--id", c.id)
+	}
+	cmd := c.chat.acting(c.as, c.chat.line("invoke", c.tool, "ticket="+c.ticket, "--turn", c.turn, "--call-id", c.id))
+	cmd.turn, cmd.call = c.turn, c
+	return cmd
+}
+
+// twin is the same write under a new call id, as a restarted model makes it.
+func (c *call) twin() command {
+	return c.chat.world.newCall(call{chat: c.chat, turn: c.turn, as: c.as, tool: c.tool, ticket: c.ticket}).command()
+}
+
+func (c *call) resume() command {
+	cmd := c.chat.line("invocation", "resume", c.invocation)
+	cmd.as, cmd.call = c.as, c
+	return cmd
+}
+
+// settle is the verdict of a person who has looked into the business system.
+func (c *call) settle() command {
+	w, outcome := c.chat.world, "not-applied"
+	if w.deliverDelayed(); w.effectsOf(c) > 0 {
+		outcome = "applied"
+	}
+	return c.chat.line("invocation", "settle", c.invocation, "--outcome", outcome)
+}

@@ -1,0 +1,190 @@
+package campaign
+
+import (
+	"bytes"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+
+	"github.com/tidwall/gjson"
+)
+
+// ledger is what the host asked for and what it was told. world.mu guards it.
+type ledger struct {
+	// clock orders the starts and ends of commands.
+	clock int
+	chats []*chat
+	calls []*call
+	// jobAccepted and imageAccepted are set once those commands have exited 0.
+	jobAccepted, imageAccepted bool
+}
+
+// call is one business action. Only twins share a ticket.
+type call struct {
+	// chat is nil, and turn and invocation are empty, for the one-line `call`.
+	chat             *chat
+	turn, invocation string
+	as               person
+	id, tool, ticket string
+
+	running, lastStart int
+	// executed means that a command for it has exited 0.
+	executed bool
+	// notSent means that the latest command for it said that it has not run.
+	notSent bool
+}
+
+// message is visible text. The times are the ledger's, and 0 for never.
+type message struct {
+	kind, turn, content string
+	offered, accepted   int
+}
+
+// run is one run of one command.
+type run struct {
+	command
+	number int
+	// keyboard is the command's stdin.
+	keyboard io.Writer
+	// alone means that no other command for its call was running when it began.
+	alone, afterExecuted bool
+	proofs
+
+	exit           int
+	stdout, stderr []byte
+	// struck means that a fault hit it, storeFailed that this was in the store,
+	// and dead that nobody saw its output.
+	struck, storeFailed, dead bool
+}
+
+func (r *run) get(path string) gjson.Result { return gjson.GetBytes(r.stdout, path) }
+
+func (w *world) begin(cmd command) *run {
+	w.mu.Lock()
+	w.clock++
+	r := &run{command: cmd, number: w.clock, proofs: proofs{proved: map[string]bool{}}}
+	if cmd.text != nil && cmd.text.offered == 0 {
+		cmd.text.offered = w.clock
+	}
+	var notSent bool
+	if c := cmd.call; c != nil {
+		notSent, r.alone, r.afterExecuted = c.notSent, c.running == 0, c.executed
+		c.running, c.lastStart, c.notSent = c.running+1, r.number, false
+	}
+	w.mu.Unlock()
+	if notSent {
+		w.require(w.effectsOf(cmd.call) == 0, notSentIsTrue, "%s ran after the host was told that it had not", cmd.call.id)
+	}
+	w.note("%d$ %s", r.number, strings.Join(cmd.args, " "))
+	return r
+}
+
+func (w *world) end(r *run) {
+	figures.add("commands run", 1)
+	w.checkOutput(r)
+	if r.dead {
+		w.note("%d: died", r.number)
+	} else {
+		w.note("%d: exit %d %s %s %s", r.number, r.exit, r.get("state").Str, r.get("error.code").Str, r.get("error.message").Str)
+		figures.add(fmt.Sprintf("commands run: exit %2d", r.exit), 1)
+		w.checkExit(r)
+	}
+	if r.call != nil {
+		w.checkCall(r)
+	}
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if w.clock++; r.dead {
+		return
+	}
+	if r.text != nil && r.text.accepted == 0 && r.savedText() {
+		r.text.accepted = w.clock
+	}
+	w.jobAccepted = w.jobAccepted || r.name() == "job submit" && r.exit == 0
+	w.imageAccepted = w.imageAccepted || r.name() == "artifact upload" && r.exit == 0
+}
+
+// savedText reports an answer on which a host may drop its own copy.
+func (r *run) savedText() bool {
+	switch r.name() {
+	case "turn start":
+		// The message is saved before the Hub is asked.
+		return r.exit == 0 || r.exit == 6 && strings.HasPrefix(r.get("error.code").Str, "hub_")
+	case "turn complete":
+		return r.get("mode").Str == "business"
+	}
+	return r.exit == 0
+}
+
+func (w *world) checkExit(r *run) {
+	w.require(r.exit == 0 || r.exit >= 3 && r.exit <= 10, soundExit, "command %d exited %d: %s", r.number, r.exit, r.stderr)
+	w.require(r.exit != 9 || r.storeFailed, soundExit, "command %d found a sound store damaged: %s", r.number, r.stderr)
+	w.require(r.get("error.code").Str != "usage", soundExit, "command %d is misspelt: %s", r.number, r.stderr)
+	if r.name() != "archive export" {
+		w.require(gjson.ValidBytes(r.stdout) && r.get("error").Exists() == (r.exit != 0), soundExit, "command %d exited %d with %s", r.number, r.exit, r.stdout)
+	}
+}
+
+func (w *world) checkCall(r *run) {
+	c, state := r.call, r.get("state").Str
+	executed := !r.dead && (r.exit == 0 || state == "executed")
+	w.mu.Lock()
+	// Of commands that overlap, none speaks last.
+	notSent := !r.dead && r.alone && c.lastStart == r.number && (r.exit == 3 || r.exit == 6 || state == "denied")
+	c.running, c.executed, c.notSent = c.running-1, c.executed || executed && r.exit == 0, notSent
+	w.mu.Unlock()
+	effects := w.effectsOf(c)
+	w.require(!executed || effects == 1, executedIsTrue, "%s is said to be executed, and has %d effects", c.id, effects)
+	w.require(!r.afterExecuted || r.struck || r.exit == 0, executedIsTrue, "%s had exited 0, and now exits %d", c.id, r.exit)
+	w.require(!notSent || effects == 0, notSentIsTrue, "%s exited %d, and has run", c.id, r.exit)
+}
+
+func (w *world) effectsOf(c *call) (n int) {
+	for _, effect := range w.hub.State().Effects {
+		if effect.Arguments["ticket"] == c.ticket && (c.invocation == "" || c.invocation == effect.InvocationID) {
+			n++
+		}
+	}
+	return n
+}
+
+// The sandbox's access, refresh and client tokens and its codes start like this.
+var tokenPrefixes = []string{"bha_", "bhr_", "sbx_", "bhc_"}
+
+// holdsToken wants a token's whole length, since other random text may hold a prefix.
+func holdsToken(data []byte) bool {
+	const alphabet = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789-_"
+	return slices.ContainsFunc(tokenPrefixes, func(prefix string) bool {
+		return slices.ContainsFunc(bytes.Split(data, []byte(prefix))[1:], func(rest []byte) bool {
+			return len(rest)-len(bytes.TrimLeft(rest, alphabet)) >= 43
+		})
+	})
+}
+
+func (w *world) checkOutput(r *run) {
+	w.require(!holdsToken(r.stdout) && !holdsToken(r.stderr), noLeak, "command %d printed a token", r.number)
+	if !r.facesModel() {
+		return
+	}
+	private := []string{"alias-of-", scratch}
+	if r.name() != "artifact upload" {
+		private = append(private, w.control.URL)
+	}
+	for _, key := range w.keys {
+		private = append(private, key)
+	}
+	for _, session := range w.hub.State().Sessions {
+		private = append(private, session.SessionID)
+	}
+	for _, secret := range private {
+		w.require(!bytes.Contains(r.stdout, []byte(secret)), noLeak, "command %d shows a model %q: %s", r.number, secret, r.stdout)
+	}
+}
+
+func (w *world) checkStored(key string, data []byte) {
+	w.require(!holdsToken(data) || strings.HasPrefix(key, "credentials/"), noLeak, "%s holds a token", key)
+	for _, marker := range []string{argumentMarker, resultMarker} {
+		w.require(!bytes.Contains(data, []byte(marker)), noLeak, "%s holds %s…", key, marker)
+	}
+}

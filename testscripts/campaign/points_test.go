@@ -1,0 +1,121 @@
+package campaign
+
+import (
+	"fmt"
+	"math/rand/v2"
+	"slices"
+	"strings"
+	"testing"
+	"testing/synctest"
+
+	"bailinghub/core/sandbox"
+)
+
+// rivals are what another process does while a request or response is held.
+var rivals = []struct {
+	name string
+	act  func(*stage, command)
+}{
+	{"the same command", func(s *stage, held command) { s.run(held) }},
+	{"the turn ends", func(s *stage, _ command) { s.run(s.chat.cancel()) }},
+	{"a block is stored", func(s *stage, _ command) { s.storeBlock(s.chat, s.actor) }},
+}
+
+// trial is one case: a scenario with one fault, and what comes after it.
+type trial struct {
+	scenario scenario
+	shape    shape
+	core     string
+	fault    fault
+	// rival is for a hold. Otherwise the command is repeated, at once or after a detour.
+	rival  func(*stage, command)
+	detour func(*stage, command) command
+}
+
+// play runs a trial on a clock of its own, so that pauses and deadlines are free.
+func (tr trial) play(t *testing.T, name string) (p *process) {
+	var s *stage
+	synctest.Test(t, func(*testing.T) {
+		s = newStage(newWorld(tr.core), tr.shape)
+		cmd := tr.scenario.script(s)
+		s.note("-- the command under test")
+		if tr.rival != nil {
+			tr.fault.meanwhile = func() { tr.rival(s, cmd) }
+		}
+		p = s.runWith(cmd, tr.fault, nil)
+		switch {
+		case tr.detour != nil:
+			s.run(tr.detour(s, cmd))
+			s.deliverDelayed()
+			s.run(cmd)
+		case tr.rival == nil:
+			s.checkRepeat(tr.scenario, s.run(cmd))
+		}
+		s.audit()
+	})
+	report(t, name, s.world)
+	return p
+}
+
+func TestEveryFailurePoint(t *testing.T) {
+	t.Parallel()
+	for i, sc := range scenarios {
+		t.Run(sc.name, func(t *testing.T) {
+			t.Parallel()
+			random := rand.New(rand.NewPCG(seed, uint64(i)))
+			for _, s := range shapes {
+				tryEveryPoint(t, random, trial{scenario: sc, shape: s, core: sandbox.CoreCurrent})
+				if sc.oldCore {
+					tryEveryPoint(t, random, trial{scenario: sc, shape: s, core: sandbox.CoreOld})
+				}
+			}
+		})
+	}
+}
+
+// tryEveryPoint learns the command's operations from an undisturbed run, and
+// then strikes each. The quick run takes a sample.
+func tryEveryPoint(t *testing.T, random *rand.Rand, base trial) {
+	setting := fmt.Sprintf("%s, Core %s", base.shape.name, base.core)
+	undisturbed := base.play(t, setting)
+	if undisturbed.exit != base.scenario.exit || !slices.ContainsFunc(undisturbed.trace, func(label string) bool { return strings.HasPrefix(label, base.scenario.reaches) }) {
+		t.Fatalf("%s: want exit %d and %q, got exit %d and %q\n%s", setting, base.scenario.exit, base.scenario.reaches,
+			undisturbed.exit, undisturbed.trace, strings.Join(undisturbed.world.transcript, "\n"))
+	}
+	figures.add("failure points: commands in their settings", 1)
+	figures.add("failure points: store operations and requests", len(undisturbed.trace))
+	try := func(tr trial, then string, oneIn int) {
+		if random.IntN(size(oneIn, 1)) > 0 {
+			return
+		}
+		name := fmt.Sprintf("%s: %s %q #%d, %s", setting, tr.fault.mishap, tr.fault.at, tr.fault.skip+1, then)
+		if tr.play(t, name).fired {
+			figures.add("failure points: cases", 1)
+		} else {
+			// A parallel round does not always make the same reads.
+			figures.add("failure points: cases whose operation did not recur", 1)
+		}
+	}
+	seen := map[string]int{}
+	for _, label := range slices.Sorted(slices.Values(undisturbed.trace)) {
+		tr := base
+		tr.fault = fault{at: label, skip: seen[label]}
+		seen[label]++
+		for _, tr.fault.mishap = range mishapsAt(label) {
+			tr.detour = nil
+			try(tr, "then a repeat", 60)
+			tr.detour = detours[random.IntN(len(detours))]
+			try(tr, "then a detour", 60)
+		}
+		// A login's listener stops the clock, so a rival that waited would wait for ever.
+		if tr.detour = nil; !strings.Contains(label, " as ") || undisturbed.listens() {
+			continue
+		}
+		for _, tr.fault.mishap = range []mishap{holdRequest, holdResponse} {
+			for _, rival := range rivals {
+				tr.rival = rival.act
+				try(tr, "meanwhile "+rival.name, 15)
+			}
+		}
+	}
+}

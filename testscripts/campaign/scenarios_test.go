@@ -1,0 +1,212 @@
+package campaign
+
+import (
+	"context"
+	"slices"
+
+	"github.com/go-json-experiment/json"
+
+	"bailinghub/core/sandbox"
+)
+
+// scenario leads up to one state-changing command.
+type scenario struct {
+	name   string
+	script func(*stage) command
+	// exit is the command's when nothing goes wrong, and reaches is an operation
+	// that it must then make, which shows that the script sets up what it means to.
+	exit    int
+	reaches string
+	// oldCore also plays it on Core 0.7, where recovery has no receipts.
+	oldCore bool
+}
+
+// stage is a world with one conversation.
+type stage struct {
+	*world
+	chat *chat
+	// actor is the last member, so that acting as the first by default would show.
+	actor person
+	// do runs a step that leads up to the command.
+	do func(command) *run
+}
+
+func newStage(w *world, s shape) *stage {
+	w.logIn(s.members...)
+	return &stage{w, w.newChat(s), s.members[len(s.members)-1], w.run}
+}
+
+func (s *stage) scoped() *chat {
+	s.do(s.chat.setScope())
+	return s.chat
+}
+
+func (s *stage) started() *chat {
+	s.do(s.scoped().start())
+	return s.chat
+}
+
+// ready leaves the actor with a run and its tools.
+func (s *stage) ready() *chat {
+	if s.started().crossSystem() {
+		s.do(s.chat.search(s.actor))
+	}
+	return s.chat
+}
+
+func (s *stage) invoke(tool string) command { return s.ready().invoke(s.actor, tool) }
+
+func (s *stage) after(cmd command) command {
+	s.do(cmd)
+	return cmd
+}
+
+func (s *stage) approved(cmd command) command {
+	s.do(cmd)
+	s.decide(true)
+	return cmd
+}
+
+func (s *stage) interrupted(cmd command, m mishap, at string) command {
+	s.runWith(cmd, fault{mishap: m, at: at}, nil)
+	return cmd
+}
+
+// undelivered leaves a turn that is completed locally, and nowhere else.
+func (s *stage) undelivered() {
+	s.interrupted(s.ready().complete(), dieBefore, proveEndpoint)
+}
+
+func (s *stage) bindTask() command {
+	var request sandbox.TaskRequest
+	must(0, json.Unmarshal([]byte(s.run(s.scoped().line("task", "members")).get("members").Raw), &request.Members))
+	for i := range request.Members {
+		request.Members[i].AllowedTools = []string{noteTool, refundTool}
+	}
+	return s.chat.line("task", "bind", must(s.control.CreateTask(context.Background(), request)).TaskID)
+}
+
+const (
+	headWrite       = "write conversations/*/head"
+	appendEndpoint  = "POST events"
+	revokeEndpoint  = "POST revoke"
+	catalogEndpoint = "GET tools"
+)
+
+var scenarios = []scenario{
+	{name: "scope set", reaches: headWrite, script: func(s *stage) command { return s.chat.setScope() }},
+	{name: "turn start", reaches: headWrite, script: func(s *stage) command { return s.scoped().start() }},
+	{name: "turn start over an open turn", reaches: headWrite, script: func(s *stage) command {
+		s.do(s.invoke(refundTool))
+		return s.chat.start()
+	}},
+	{name: "turn message", reaches: headWrite, script: func(s *stage) command { return s.started().say() }},
+	{name: "turn message that moves the journal to files", reaches: "write conversations/*/journal", script: func(s *stage) command {
+		s.do(s.invoke(noteTool))
+		for range 10 {
+			s.run(s.chat.say())
+		}
+		return s.chat.say()
+	}},
+	{name: "turn complete", reaches: appendEndpoint, script: func(s *stage) command {
+		s.do(s.invoke(noteTool))
+		return s.chat.complete()
+	}},
+	{name: "tools search", reaches: searchEndpoint, script: func(s *stage) command { return s.started().search(s.actor) }},
+	{name: "invoke", reaches: invokeEndpoint, oldCore: true, script: func(s *stage) command { return s.invoke(noteTool) }},
+	{name: "invoke that needs approval", exit: 8, reaches: invokeEndpoint, script: func(s *stage) command { return s.invoke(refundTool) }},
+	{name: "invoke once approved", reaches: resumeEndpoint, oldCore: true, script: func(s *stage) command { return s.approved(s.invoke(refundTool)) }},
+	{name: "invoke after a lost response", reaches: headWrite, oldCore: true, script: func(s *stage) command {
+		return s.interrupted(s.invoke(noteTool), dieAfter, invokeEndpoint)
+	}},
+	{name: "invoke after a lost request", reaches: invokeEndpoint, oldCore: true, script: func(s *stage) command {
+		return s.interrupted(s.invoke(noteTool), dieBefore, invokeEndpoint)
+	}},
+	{name: "invoke by lookup", reaches: catalogEndpoint, script: func(s *stage) command { return s.invoke(rareTool) }},
+	{name: "invoke after a catalog change", reaches: catalogEndpoint, script: func(s *stage) command {
+		cmd := s.invoke(noteTool)
+		s.set("the revision moves", sandbox.Settings{BumpRevision: true})
+		return cmd
+	}},
+	{name: "invoke with a token refresh", reaches: tokenEndpoint, script: func(s *stage) command {
+		cmd := s.invoke(noteTool)
+		s.expireTokens()
+		return cmd
+	}},
+	{name: "invoke under a task", reaches: invokeEndpoint, script: func(s *stage) command {
+		s.do(s.bindTask())
+		return s.invoke(noteTool)
+	}},
+	{name: "invocation resume", reaches: resumeEndpoint, oldCore: true, script: func(s *stage) command {
+		cmd := s.approved(s.invoke(refundTool))
+		s.do(s.chat.complete())
+		return cmd.call.resume()
+	}},
+	{name: "invocation resume --all", reaches: resumeEndpoint, script: func(s *stage) command {
+		s.approved(s.invoke(refundTool))
+		return resumeAll()
+	}},
+	{name: "invocation settle", reaches: headWrite, script: func(s *stage) command {
+		s.misbehave("reconcile")
+		return s.after(s.invoke(noteTool)).call.settle()
+	}},
+	{name: "call", reaches: appendEndpoint, oldCore: true, script: func(s *stage) command { return s.act(s.actor, noteTool) }},
+	{name: "call once approved", reaches: resumeEndpoint, script: func(s *stage) command { return s.approved(s.act(s.actor, refundTool)) }},
+	{name: "sync", reaches: appendEndpoint, script: func(s *stage) command {
+		s.undelivered()
+		return syncAll()
+	}},
+	{name: "task bind", reaches: "GET tasks", script: (*stage).bindTask},
+	{name: "artifact upload", reaches: uploadEndpoint, script: func(s *stage) command { return s.ready().upload(s.actor) }},
+	{name: "job submit", reaches: "POST run", script: func(*stage) command { return submitJob() }},
+	{name: "conversation abandon", reaches: headWrite, script: func(s *stage) command {
+		s.undelivered()
+		s.revoke(s.actor)
+		return s.chat.line("conversation", "abandon", "--force")
+	}},
+	{name: "conversation prune", reaches: "remove conversations/*/outbox", script: func(s *stage) command {
+		s.do(s.invoke(noteTool))
+		s.do(s.chat.complete())
+		return prune()
+	}},
+	{name: "connection add", reaches: tokenEndpoint, script: func(s *stage) command {
+		if slices.Contains(s.chat.members, bob) {
+			return s.add(carol)
+		}
+		return s.add(bob)
+	}},
+	{name: "connection login", reaches: revokeEndpoint, script: func(s *stage) command {
+		s.do(s.act(s.actor, noteTool))
+		s.undelivered()
+		return login(s.actor)
+	}},
+	{name: "connection logout", reaches: revokeEndpoint, script: func(s *stage) command {
+		s.undelivered()
+		return logout(s.actor)
+	}},
+}
+
+// detours are what a host or operator may do instead of repeating a command.
+var detours = []func(*stage, command) command{
+	func(s *stage, _ command) command { return s.chat.start() },
+	func(s *stage, _ command) command { return s.chat.complete() },
+	func(s *stage, failed command) command {
+		if failed.call != nil && failed.chat != nil {
+			return failed.call.twin()
+		}
+		return s.chat.invoke(s.actor, noteTool)
+	},
+	func(*stage, command) command { return syncAll() },
+	func(s *stage, _ command) command { return s.chat.cancel() },
+	func(*stage, command) command { return resumeAll() },
+	func(s *stage, _ command) command { return login(s.actor) },
+	func(s *stage, _ command) command { return s.chat.say() },
+	func(*stage, command) command { return prune() },
+}
+
+// checkRepeat wants a repeat to end as an undisturbed command would have.
+func (s *stage) checkRepeat(sc scenario, repeat *run) {
+	// Only an abandonment or a logout has no need of its login.
+	lost := slices.ContainsFunc(s.chat.members, s.gone) && repeat.name() != "conversation abandon" && repeat.name() != "connection logout"
+	s.require(repeat.exit == sc.exit || lost, repeatFinishes, "the repeat exited %d, not %d", repeat.exit, sc.exit)
+}
