@@ -1,0 +1,22 @@
+package testscripts
+
+import (
+	"bytes"
+
+	"github.com/go-json-experiment/json/jsontext"
+	"github.com/rogpeppe/go-internal/testscript"
+
+	"bailinghub/stores"
+)
+
+// The systems topic's command: "edit-registry OLD NEW" replaces text in the
+// registry and keeps it a sound record, for a state that no command produces.
+func init() {
+	topicCommands["edit-registry"] = plain(2, func(ts *testscript.TestScript, args []string) {
+		kind := stores.Kind[jsontext.Value]{Schema: "bailinghub.connections", Version: 1, Limit: 1 << 20}
+		home := stores.NewFiles(ts.Getenv("BAILINGHUB_HOME"))
+		registry, revision, err := kind.Load(home, "connections")
+		ts.Check(err)
+		ts.Check(kind.Save(home, "connections", revision, bytes.ReplaceAll(registry, []byte(args[0]), []byte(args[1]))))
+	})
+}
