@@ -12,25 +12,25 @@ import (
 
 var note = stores.Kind[string]{Schema: "storetest.note", Version: 2, Limit: 256 << 10}
 
-func save(t *testing.T, b stores.Backend, key string, expected int64, value string) error {
-	return stores.Locked(t.Context(), b, "writer", func() error { return note.Save(b, key, expected, value) })
+func save(t *testing.T, b stores.Backend, expected int64, value string) error {
+	return stores.Locked(t.Context(), b, "writer", func() error { return note.Save(b, "a", expected, value) })
 }
 
-func wantNote(t *testing.T, b stores.Backend, key, want string, wantRevision int64) {
+func wantNote(t *testing.T, b stores.Backend, want string, wantRevision int64) {
 	t.Helper()
-	if got, revision, err := note.Load(b, key); err != nil || got != want || revision != wantRevision {
+	if got, revision, err := note.Load(b, "a"); err != nil || got != want || revision != wantRevision {
 		t.Fatalf("got %.80q at revision %d (%v), want %.80q at %d", got, revision, err, want, wantRevision)
 	}
 }
 
 func oneSaveWins(t *testing.T, b stores.Backend) {
-	wantNote(t, b, "a", "", 0)
-	wantKind(t, save(t, b, "a", 1, "too early"), stores.ErrStale)
+	wantNote(t, b, "", 0)
+	wantKind(t, save(t, b, 1, "too early"), stores.ErrStale)
 	for expected := range int64(2) {
 		results := make([]error, 8)
 		var racers sync.WaitGroup
 		for i := range results {
-			racers.Go(func() { results[i] = save(t, b, "a", expected, strconv.Itoa(i)) })
+			racers.Go(func() { results[i] = save(t, b, expected, strconv.Itoa(i)) })
 		}
 		racers.Wait()
 		winners := 0
@@ -40,7 +40,7 @@ func oneSaveWins(t *testing.T, b stores.Backend) {
 				continue
 			}
 			winners++
-			wantNote(t, b, "a", strconv.Itoa(i), expected+1)
+			wantNote(t, b, strconv.Itoa(i), expected+1)
 		}
 		if winners != 1 {
 			t.Fatalf("%d saves won revision %d", winners, expected+1)
@@ -49,7 +49,7 @@ func oneSaveWins(t *testing.T, b stores.Backend) {
 }
 
 func badRecordsStay(t *testing.T, b stores.Backend) {
-	must(t, save(t, b, "a", 0, "sound"))
+	must(t, save(t, b, 0, "sound"))
 	sound, err := b.Read("a", anyLength)
 	must(t, err)
 	edited := func(from, to string) []byte { return bytes.Replace(sound, []byte(from), []byte(to), 1) }
@@ -77,8 +77,8 @@ func badRecordsStay(t *testing.T, b stores.Backend) {
 			write(t, b, "a", bad.data)
 			_, _, err := note.Load(b, "a")
 			wantKind(t, err, bad.want)
-			wantKind(t, save(t, b, "a", 0, "created"), bad.want)
-			wantKind(t, save(t, b, "a", 1, "replaced"), bad.want)
+			wantKind(t, save(t, b, 0, "created"), bad.want)
+			wantKind(t, save(t, b, 1, "replaced"), bad.want)
 			wantKind(t, stores.Locked(t.Context(), b, "writer", func() error { return note.Put(b, "a", "put") }), bad.want)
 			wantValue(t, b, "a", bad.data)
 		})
@@ -86,11 +86,11 @@ func badRecordsStay(t *testing.T, b stores.Backend) {
 }
 
 func sizeLimitIsExact(t *testing.T, b stores.Backend) {
-	must(t, save(t, b, "a", 0, ""))
+	must(t, save(t, b, 0, ""))
 	envelope, err := b.Read("a", anyLength)
 	must(t, err)
 	full := strings.Repeat("x", note.Limit-len(envelope))
-	must(t, save(t, b, "a", 1, full))
-	wantKind(t, save(t, b, "a", 2, full+"x"), stores.ErrTooLarge)
-	wantNote(t, b, "a", full, 2)
+	must(t, save(t, b, 1, full))
+	wantKind(t, save(t, b, 2, full+"x"), stores.ErrTooLarge)
+	wantNote(t, b, full, 2)
 }
