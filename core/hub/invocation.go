@@ -2,6 +2,7 @@ package hub
 
 import (
 	"context"
+	"strings"
 	"time"
 
 	"github.com/go-json-experiment/json/jsontext"
@@ -90,8 +91,15 @@ func (c *Client) dispatch(ctx context.Context, path string, body any, invocation
 	if err == nil && !result.about(invocation.ID, c.Workspace, invocation.Tool) {
 		return Result{}, foreign("invocation").Dispatched(fault.DispatchUnknown)
 	}
+	if result.State == RejectedBeforeDispatch && strings.HasPrefix(result.Text, uncertainOnOldCore) {
+		result.State, result.AutoRetry = ReconciliationRequired, false
+	}
 	return result, err
 }
+
+// uncertainOnOldCore means "outcome uncertain". Core 0.7 calls the timeout of an
+// idempotent tool rejected_before_dispatch, and only this text tells it apart.
+const uncertainOnOldCore = "调用结果不确定"
 
 // Receipt is a reading of a call that changes nothing.
 type Receipt struct {

@@ -34,6 +34,8 @@ func clientOf(t *testing.T, handler http.HandlerFunc) *Client {
 
 var anInvocation = Invocation{ID: strings.Repeat("a", 64), Tool: "order_refund", Arguments: []byte("{}")}
 
+var resultPrefix = `{"schema_version":"bailing.agent-tool-invocation.v1","invocation_id":"` + anInvocation.ID + `","route":"orders","tool":"order_refund",`
+
 func expectFault(t *testing.T, err error, code *fault.Code, dispatch fault.Dispatch) {
 	t.Helper()
 	if got := fault.From(err); got == nil || got.Code != code || got.Dispatch != dispatch {
@@ -95,7 +97,6 @@ func TestAnEndlessCompressedAnswerIsCutOff(t *testing.T) {
 
 func TestFailuresAreClassifiedByWhatMayHaveBeenDispatched(t *testing.T) {
 	const no, maybe = fault.NotDispatched, fault.DispatchUnknown
-	result := `{"schema_version":"bailing.agent-tool-invocation.v1","invocation_id":"` + anInvocation.ID + `","route":"orders","tool":"order_refund",`
 	for _, test := range []struct {
 		status   int
 		body     string
@@ -120,10 +121,10 @@ func TestFailuresAreClassifiedByWhatMayHaveBeenDispatched(t *testing.T) {
 		{503, `{"error":"hub_paused","status":"paused"}`, fault.HubPaused, no},
 		{503, `{"error":"invocation_storage_unavailable"}`, fault.HubUnavailable, maybe},
 		{503, `{"error":"TASK_UNAVAILABLE"}`, fault.TaskUnavailable, maybe},
-		{200, result + `"state":"executed","ok":true`, fault.HubBadResponse, maybe},
-		{200, result + `"state":"denied","ok":true}`, fault.HubBadResponse, maybe},
-		{200, result + `"state":"denied","state":"executed","ok":true}`, fault.HubBadResponse, maybe},
-		{200, strings.Replace(result, "aaaa", "bbbb", 1) + `"state":"executed","ok":true}`, fault.HubBadResponse, maybe},
+		{200, resultPrefix + `"state":"executed","ok":true`, fault.HubBadResponse, maybe},
+		{200, resultPrefix + `"state":"denied","ok":true}`, fault.HubBadResponse, maybe},
+		{200, resultPrefix + `"state":"denied","state":"executed","ok":true}`, fault.HubBadResponse, maybe},
+		{200, strings.Replace(resultPrefix, "aaaa", "bbbb", 1) + `"state":"executed","ok":true}`, fault.HubBadResponse, maybe},
 		{200, `null`, fault.HubBadResponse, maybe},
 	} {
 		t.Run(test.body[:min(len(test.body), 40)], func(t *testing.T) {
@@ -139,13 +140,24 @@ func TestFailuresAreClassifiedByWhatMayHaveBeenDispatched(t *testing.T) {
 	}
 }
 
+func invokeAnswered(t *testing.T, fields string) (Result, error) {
+	t.Helper()
+	return clientOf(t, func(w http.ResponseWriter, _ *http.Request) {
+		_, _ = io.WriteString(w, resultPrefix+fields+"}")
+	}).Invoke(t.Context(), anInvocation)
+}
+
 func TestAResultCutInsideAnEmojiIsStillAResult(t *testing.T) {
-	c := clientOf(t, func(w http.ResponseWriter, _ *http.Request) {
-		_, _ = io.WriteString(w, `{"schema_version":"bailing.agent-tool-invocation.v1","invocation_id":"`+anInvocation.ID+
-			`","route":"orders","tool":"order_refund","state":"executed","ok":true,"text":"done \ud83d"}`)
-	})
-	if result, err := c.Invoke(t.Context(), anInvocation); err != nil || result.Text != "done \uFFFD" {
+	if result, err := invokeAnswered(t, `"state":"executed","ok":true,"text":"done \ud83d"`); err != nil || result.Text != "done \uFFFD" {
 		t.Errorf("got %q, %v", result.Text, err)
+	}
+}
+
+func TestATimeoutThatAnOldCoreCallsARejectionMayHaveBeenApplied(t *testing.T) {
+	for text, want := range map[string]State{"调用结果不确定：timeout": ReconciliationRequired, "missing_required:sku": RejectedBeforeDispatch} {
+		if result, err := invokeAnswered(t, `"state":"rejected_before_dispatch","ok":false,"text":"`+text+`"`); err != nil || result.State != want {
+			t.Errorf("%s: got %s, %v", text, result.State, err)
+		}
 	}
 }
 
