@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"bailinghub/core/conversation"
+	"bailinghub/core/hub"
 	"bailinghub/core/invocation"
 	"bailinghub/core/operator"
 	"bailinghub/core/scope"
@@ -151,13 +152,16 @@ func writeCalls(out *screen, calls []invocation.Listed) {
 		out.line("No calls.")
 		return
 	}
-	var rows [][]string
+	// An invocation id must stay whole to be copied, which leaves a table no room.
 	for _, c := range calls {
-		state := string(c.State)
+		state := strings.ReplaceAll(string(c.State), "_", " ")
 		if c.Settled != "" {
-			state = "settled: " + c.Settled
+			state = "settled as " + c.Settled
+		} else if !c.RetryAt.IsZero() && c.State == hub.RejectedBeforeDispatch {
+			state = "rate-limited"
 		}
-		rows = append(rows, []string{c.Conversation, c.Turn, c.CallID, c.Tool, state, relative(c.CreatedAt), c.ID})
+		out.line("%s: %s, made %s", c.Tool, state, relative(c.CreatedAt))
+		out.line("  conversation %s, turn %s, call %s", clipped(c.Conversation, 24), clipped(c.Turn, 8), clipped(c.CallID, 18))
+		out.line("  %s", c.ID)
 	}
-	out.table([]string{"CONVERSATION", "TURN", "CALL", "TOOL", "STATE", "MADE", "INVOCATION"}, rows)
 }

@@ -2,6 +2,7 @@ package commands
 
 import (
 	"context"
+	"slices"
 	"time"
 
 	"github.com/go-json-experiment/json/jsontext"
@@ -44,11 +45,13 @@ func runMCP(s *step) (result, error) {
 	names := s.flags.StringSlice("connection")
 	switch jobs := s.flags.Bool("jobs"); {
 	case jobs == (len(names) > 0) || jobs && (s.flags.IsSet("conversation") || s.flags.IsSet("wait")):
-		return result{}, s.usage("give either --connection or --jobs")
+		return silence, s.usage("give either --connection or --jobs")
 	case jobs:
 		return silence, serveJobs(s)
+	case slices.Contains(names, ""):
+		return silence, s.usage("--connection is empty; `mcp` never picks an identity by default")
 	case s.flags.Duration("wait") > mcpWait:
-		return result{}, s.usage("--wait must be at most %s", mcpWait)
+		return silence, s.usage("--wait must be at most %s", mcpWait)
 	}
 	id := s.flags.String("conversation")
 	if s.flags.IsSet("conversation") {

@@ -211,7 +211,10 @@ func TestMCPInputCannotWidenAuthority(t *testing.T) {
 	h.quit()
 	h.wantEffects(1)
 
-	// Nor can a server for other connections take the conversation over.
+	// An unset variable in a host's configuration does not choose the default connection.
+	o.exits(3, "mcp", "--connection", "")
+
+	// A server for other connections cannot take the conversation over.
 	if refused := o.exits(10, "mcp", "--connection", "depot", "--conversation", "desk"); refused.Raw != "" {
 		t.Errorf("stdout holds %s", refused.Raw)
 	}
@@ -260,6 +263,25 @@ func TestMCPAcrossANewLogin(t *testing.T) {
 	o.exits(0, "sandbox", "approve", "--all")
 	h.call(mcpResume, refund, "state", "executed")
 	o.wantEffects(3)
+}
+
+func TestMCPTurnEndedByAnotherServer(t *testing.T) {
+	o := newOffice(t)
+	leaving, h := o.serveMCP("--connection shop"), o.serveMCP("--connection shop")
+	h.call(mcpSearch, `"query":"order note"`, "error", "")
+	o.exits(0, "sandbox", "fault", "hold", "--on", "session")
+	answered := make(chan bool, 1)
+	go func() {
+		result, err := h.send(mcpInvoke, noteInput+`,"request_id":"note"`)
+		answered <- err == nil && !result.IsError
+	}()
+	o.exits(0, "sandbox", "await", "--held", "1")
+	leaving.quit()
+	o.exits(0, "sandbox", "release")
+	if !<-answered {
+		t.Error("the call failed")
+	}
+	o.wantEffects(1)
 }
 
 func TestMCPTwoServersAtOnce(t *testing.T) {

@@ -97,6 +97,15 @@ func OpenDesk(ctx context.Context, connections *connection.Manager, names []stri
 // Answer handles one MCP tool call. Nothing in it can choose a connection, a
 // conversation or a file, or lift the duplicate guard.
 func (d *Desk) Answer(ctx context.Context, call catalog.ToolCall, patience invocation.Patience) (any, error) {
+	answer, err := d.answer(ctx, call, patience)
+	if fault.Is(err, fault.TurnClosed) {
+		// Another server ended the turn before anything ran, and a model cannot start one.
+		return d.answer(ctx, call, patience)
+	}
+	return answer, err
+}
+
+func (d *Desk) answer(ctx context.Context, call catalog.ToolCall, patience invocation.Patience) (any, error) {
 	switch call.Name {
 	case catalog.SearchTool:
 		return catalog.Answer(call, func(r turn.SearchRequest) (*briefed, error) { return d.search(ctx, r) })

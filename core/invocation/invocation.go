@@ -78,10 +78,10 @@ func Inspect(ctx context.Context, g scope.Group, id string) (Outcome, error) {
 	d := &driver{Group: g, id: id, readOnly: true}
 	err := d.step(ctx)
 	outcome := d.outcome()
-	if err != nil {
-		return outcome, fault.From(err).Dispatched(dispatchOf(d.call))
+	if err != nil && d.call != nil {
+		err = fault.From(err).Dispatched(dispatchOf(d.call))
 	}
-	return outcome, nil
+	return outcome, err
 }
 
 // Settle records a person's verdict on an open call, which is then never sent
@@ -240,7 +240,7 @@ func (d *driver) load() (*conversation.State, error) {
 	case err != nil:
 		return nil, err
 	case call == nil && d.request == nil:
-		return nil, fault.InvocationUnbound.New("this conversation has no such invocation")
+		return nil, fault.InvocationUnbound.New("this conversation has no such invocation").Dispatched(fault.DispatchUnknown)
 	case call == nil:
 		return state, nil
 	}

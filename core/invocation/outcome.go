@@ -38,14 +38,17 @@ func (d *driver) outcome() Outcome {
 	call := d.call
 	if call == nil {
 		o := Outcome{State: conversation.NotDispatched, DuplicateOf: d.duplicateOf}
-		if d.request != nil && hub.IsToolName(d.request.Tool) {
+		if d.request == nil {
+			// An id that is not found here says nothing about its call.
+			o.State = conversation.Unknown
+		} else if hub.IsToolName(d.request.Tool) {
 			o.Tool = d.request.Tool
 		}
 		return o
 	}
 	o := Outcome{
 		ID: call.ID, State: call.State, OK: call.Applied(), Tool: call.Tool, Ref: call.Ref, Text: d.text,
-		Truncated: text.Units(d.text) >= hub.MaxResultUnits, BusinessStatus: call.BusinessStatus, ApprovalID: call.ApprovalID,
+		Truncated: looksCut(call.State, d.text), BusinessStatus: call.BusinessStatus, ApprovalID: call.ApprovalID,
 		Settled: call.Settled, Replayed: d.replayed, TimedOut: d.timedOut, DuplicateOf: d.duplicateOf,
 	}
 	if data := jsontext.Value(d.text); data.IsValid() && (!o.Truncated || data.Kind() != '0') {
@@ -58,6 +61,15 @@ func (d *driver) outcome() Outcome {
 		o.RetryAfterMS = new(max(0, time.Until(call.RetryAt).Milliseconds()))
 	}
 	return o
+}
+
+// looksCut guesses, since the Hub cuts a result without saying so, and then
+// trims whatever indentation the cut fell in.
+func looksCut(state hub.State, result string) bool {
+	const refusalUnits, indentation = 2048, 256
+	units := text.Units(result)
+	return units >= hub.MaxResultUnits || state == hub.BusinessRejected && units >= refusalUnits ||
+		units > hub.MaxResultUnits-indentation && !jsontext.Value(result).IsValid()
 }
 
 // conclude gives the verdict on the call itself. What stopped this attempt,

@@ -89,9 +89,9 @@ func (d *driver) learnReceipt(receipt hub.Receipt) {
 		d.approval, call.ApprovalID = receipt.Approval.Status, receipt.Approval.ID
 	}
 	call.Acknowledged = true
-	inFlight := receipt.InFlight() && time.Since(call.SentAt) < hubLockLifetime
+	overdue := time.Since(call.SentAt) >= hubLockLifetime
 	final := result != nil && result.State != hub.AwaitingApproval && result.State != hub.InProgress && !result.RateLimited() &&
-		(result.State != hub.ReconciliationRequired || !inFlight)
+		(result.State != hub.ReconciliationRequired || !receipt.InFlight() || overdue)
 	definite := call.State == hub.Executed || call.State == hub.BusinessRejected || call.State == hub.Denied ||
 		call.State == hub.RejectedBeforeDispatch && !call.RateLimited()
 	switch {
@@ -99,6 +99,9 @@ func (d *driver) learnReceipt(receipt hub.Receipt) {
 		// Even after a person's verdict: a delayed request can prove it wrong.
 		d.learn(*result)
 	case !call.Unfinished():
+	case !receipt.Untouched() && overdue && (result == nil || result.State == hub.InProgress):
+		// The Hub died while it ran a call that it does not journal.
+		d.learn(hub.Result{State: hub.ReconciliationRequired})
 	case !receipt.Untouched():
 		if call.State != conversation.Unknown {
 			d.learn(hub.Result{State: hub.InProgress})

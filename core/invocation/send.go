@@ -3,10 +3,8 @@ package invocation
 import (
 	"cmp"
 	"context"
-	"slices"
 	"time"
 
-	"bailinghub/core/catalog"
 	"bailinghub/core/conversation"
 	"bailinghub/core/fault"
 	"bailinghub/core/hub"
@@ -32,11 +30,7 @@ func (d *driver) sendRefreshed(ctx context.Context) error {
 }
 
 func (d *driver) attempt(ctx context.Context, state *conversation.State, refresh bool) error {
-	turnID := d.request.Turn
-	if d.call != nil {
-		turnID = d.call.Turn
-	}
-	turn, err := state.OpenTurn(turnID)
+	turn, err := state.OpenTurn(d.request.Turn)
 	if err != nil {
 		return err
 	}
@@ -44,23 +38,21 @@ func (d *driver) attempt(ctx context.Context, state *conversation.State, refresh
 		return err
 	}
 	var call *conversation.Call
-	if d.call != nil && !refresh {
+	switch {
+	case refresh:
+	case d.call != nil:
 		// The Hub may hold an unfinished record, which only its own revision matches.
-		repeat := *d.call
-		call = &repeat
-	} else if call, err = d.prepare(state, turn); refresh || fault.Is(err, fault.ToolNotFound) {
-		call, err = nil, nil
+		call = new(*d.call)
+	default:
+		if call, err = d.prepare(state, turn); err != nil && !fault.Is(err, fault.ToolNotFound) {
+			return err
+		}
 	}
-	if err == nil && call != nil {
-		err = d.guard(state, call)
-	}
-	if err != nil {
-		return err
-	}
-
 	var lookup *lookup
 	if call == nil {
 		lookup = d.newLookup(state, turn)
+	} else if err := d.guard(state, call); err != nil {
+		return err
 	}
 	proof, err := d.Prove(ctx, state, scope.ToAct, lookup.round(ctx)...)
 	if err != nil {
@@ -73,7 +65,7 @@ func (d *driver) attempt(ctx context.Context, state *conversation.State, refresh
 	}
 	// The duplicate check and the reservation share one hold of the lock.
 	err = proof.Admit(ctx, func(tx *conversation.Tx) error {
-		turn, err := tx.OpenTurn(turnID)
+		turn, err := tx.OpenTurn(turn.ID)
 		if err != nil {
 			return err
 		}
@@ -157,96 +149,17 @@ func RunOf(state *conversation.State, turn *conversation.Turn, member conversati
 	return "", fault.RunNotStarted.New("%s has no run in this turn", member.Ref)
 }
 
-func (d *driver) guard(state *conversation.State, call *conversation.Call) (err error) {
-	if d.request.AllowDuplicate {
-		return nil
+func (d *driver) guard(state *conversation.State, call *conversation.Call) error {
+	original, err := state.Duplicate(call)
+	switch {
+	case original == call.ID:
+		d.undetermined = true
+		return fault.StorageCorrupt.New("this call has run, and its record is missing")
+	case err != nil || original == "" || d.request.AllowDuplicate:
+		return err
 	}
-	if d.duplicateOf, err = state.Duplicate(call); err == nil && d.duplicateOf != "" {
-		err = fault.DuplicateWrite.New("this would repeat the write %s", d.duplicateOf)
-	}
-	return err
-}
-
-// lookup finds a tool by name in the members' catalogs. It sends no content,
-// and so rides in the proof's round.
-type lookup struct {
-	scope.Group
-	name     string
-	turn     string
-	members  []conversation.Member
-	catalogs []hub.ToolList
-	failures []error
-}
-
-func (d *driver) newLookup(state *conversation.State, turn *conversation.Turn) *lookup {
-	name, ref := d.request.Tool, d.request.Ref
-	if d.call != nil {
-		name, ref = d.call.Tool, d.call.Ref
-	}
-	// In one system every member has a say in whether a name is in conflict.
-	members := slices.DeleteFunc(slices.Clone(state.Scope.Members), func(m conversation.Member) bool {
-		return turn.Runs[m.Ref].ID == "" || state.Scope.CrossSystem() && m.Ref != ref
-	})
-	return &lookup{d.Group, name, turn.ID, members, make([]hub.ToolList, len(members)), make([]error, len(members))}
-}
-
-func (l *lookup) round(ctx context.Context) []func() {
-	if l == nil {
-		return nil
-	}
-	return scope.ForEach(l.members, func(i int, member conversation.Member) {
-		l.catalogs[i], l.failures[i] = l.Client(member).Catalog(ctx)
-	})
-}
-
-func (d *driver) prepareLookedUp(ctx context.Context, proof *scope.Proof, l *lookup) (*conversation.Call, error) {
-	for i, failure := range l.failures {
-		if failure != nil {
-			return nil, d.Observe(ctx, l.members[i].Ref, failure)
-		}
-	}
-	var state *conversation.State
-	err := proof.Admit(ctx, func(tx *conversation.Tx) error {
-		turn, err := tx.OpenTurn(l.turn)
-		if err != nil {
-			return err
-		}
-		window, err := tx.Window(turn)
-		if err != nil {
-			return err
-		}
-		for i, member := range l.members {
-			l.merge(window, tx.Scope.Found(member, l.catalogs[i].Revision, l.catalogs[i].Tools))
-		}
-		state = tx.State
-		tx.StoreWindow(turn, window)
-		return nil
-	})
-	if err != nil {
-		return nil, err
-	}
-	call, err := d.prepare(state, state.Head.Turn)
-	if d.call != nil && fault.Is(err, fault.ToolNotFound) {
-		err = errChanged(d.call)
-	}
-	return call, err
-}
-
-// merge loads the one tool. Under a new revision it also reloads what the
-// member had, so that one stale call does not take away the model's tools.
-func (l *lookup) merge(window *catalog.Window, found catalog.Found) {
-	wanted := []string{l.name}
-	if window.Members[found.Ref].Revision != found.Revision {
-		for _, entry := range window.Entries {
-			if slices.Contains(entry.Refs, found.Ref) {
-				wanted = append(wanted, entry.Tool.Name)
-			}
-		}
-		window.Forget(found.Ref)
-	}
-	found.Tools = slices.DeleteFunc(found.Tools, func(t hub.Tool) bool { return !slices.Contains(wanted, t.Name) })
-	slices.SortFunc(found.Tools, func(a, b hub.Tool) int { return slices.Index(wanted, a.Name) - slices.Index(wanted, b.Name) })
-	window.Merge(found)
+	d.duplicateOf = original
+	return fault.DuplicateWrite.New("this would repeat the write %s", original)
 }
 
 // post sends a call that is journalled as Unknown, and journals the answer.
@@ -265,7 +178,7 @@ func (d *driver) post(ctx context.Context, state *conversation.State, before con
 	}
 	switch {
 	case err == nil:
-		d.learnAnswer(before, result)
+		d.learnAnswer(before, result, resume)
 	case fault.From(err).Dispatch == fault.NotDispatched:
 		d.call = &before
 	default:
@@ -275,10 +188,14 @@ func (d *driver) post(ctx context.Context, state *conversation.State, before con
 }
 
 // learnAnswer applies the answer to an invoke or resume.
-func (d *driver) learnAnswer(before conversation.Call, result hub.Result) {
+func (d *driver) learnAnswer(before conversation.Call, result hub.Result, resumed bool) {
+	mayHaveRun := before.State == conversation.Unknown || before.State == hub.InProgress
 	switch {
 	case result.State == hub.InProgress && before.State == conversation.Unknown:
-		d.call.Acknowledged = true
+		// That says only that some request holds the lock.
+	case d.noReceipts && resumed && mayHaveRun && !before.ReadOnly && result.State == hub.RejectedBeforeDispatch && !result.RateLimited():
+		// Core 0.7 answers so for any call whose arguments it did not keep, even one that it dispatched.
+		d.learn(hub.Result{State: hub.ReconciliationRequired})
 	case result.RateLimited() && result.RetryAfterMS == 0 && !before.NeverRan() && !before.RateLimited():
 		// The app's own limit turned this request away unread.
 		d.call = &before
@@ -294,8 +211,8 @@ const defaultRetryDelay = time.Second
 func (d *driver) learn(result hub.Result) {
 	call := d.call
 	call.State, call.BusinessStatus, call.ApprovalID = result.State, result.BusinessStatus, cmp.Or(result.ApprovalID, call.ApprovalID)
-	// Core 0.7 may keep no record of a call that it rate-limited, and names no delay.
-	call.Acknowledged = call.Acknowledged || !result.RateLimited() || result.RetryAfterMS > 0
+	// in_progress can come before there is a record, and so can a rate limit that names no delay.
+	call.Acknowledged = call.Acknowledged || result.State != hub.InProgress && (!result.RateLimited() || result.RetryAfterMS > 0)
 	switch {
 	case !result.RateLimited():
 		call.RetryAt = time.Time{}

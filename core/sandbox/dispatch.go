@@ -117,7 +117,7 @@ func (h *Hub) dispatch(x *exchange, inv *invocation, t *tool, journaled bool) re
 		return inv.uncertain()
 	}
 	progress("completed")
-	r := inv.outcome(stateExecuted, cut(businessText(body), 8192))
+	r := inv.outcome(stateExecuted, businessText(cut(body, 8192)))
 	if !succeeded {
 		r = inv.outcome(stateRejected, fmt.Sprintf("HTTP %d：%s", status, cut(errorText(body), 2048)))
 	}
