@@ -44,9 +44,9 @@ func (k *killer) Write(lines []byte) (int, error) {
 }
 
 func TestCallScriptKilledAtRandom(t *testing.T) {
-	rows, stride := 16, 2
+	rows := 16
 	if os.Getenv("BAILINGHUB_TEST_LONG") == "1" {
-		rows, stride = 500, 24
+		rows = 500
 	}
 	o := newOffice(t)
 	var csv strings.Builder
@@ -59,7 +59,8 @@ func TestCallScriptKilledAtRandom(t *testing.T) {
 	random, kills := rand.New(rand.NewPCG(5, 500)), 0
 	for done := 0; ; kills++ {
 		script := exec.CommandContext(t.Context(), "sh", "-c", importScript, "import", file)
-		k := &killer{script: script, after: done + 1 + random.IntN(stride), random: random}
+		// Each rerun replays every earlier row, so the kills thin out as the rows add up.
+		k := &killer{script: script, after: done + 1 + random.IntN(2+done/3), random: random}
 		var stderr bytes.Buffer
 		script.Env, script.Stdout, script.Stderr, script.SysProcAttr = o.env, k, &stderr, &syscall.SysProcAttr{Setpgid: true}
 		err := script.Run()

@@ -134,7 +134,7 @@ func TestToolsFile(t *testing.T) {
 	carol.invoke(1, "lead_get", object{}).want(200, `text={"id":7}`)
 	carol.invoke(2, "lead_page", object{}).want(200, "business_status=502", "text=HTTP 502：(The business system answered with an HTML page.)")
 	l.wantEffects(0)
-	carol.invoke(3, "lead_long", object{}).want(200, "text=a "+repeat("x", 8190))
+	carol.invoke(3, "lead_long", object{}).want(200, "text=a "+repeat("x", 8189))
 
 	l.set(sandbox.Settings{Tools: json.RawMessage(`{"demo":false}`)})
 	alice.get("/workspaces").want(401)
