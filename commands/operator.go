@@ -43,7 +43,9 @@ func writeItems(out *screen, items []operator.Item, all bool) {
 		out.line("Nothing needs attention.")
 		return
 	}
-	sweeps := map[string]string{"undelivered": "sync --all", "approval": "invocation resume --all", "blocked_scope": "scope restore --all"}
+	sweeps := map[string]string{
+		"undelivered": "sync --all", "approval": "invocation resume --all", "blocked_scope": "scope restore --all", "undeliverable": "sync --all --retry-refused",
+	}
 	var totals []string
 	for len(items) > 0 {
 		kind, n := items[0].Kind, 0
@@ -63,6 +65,9 @@ func writeItems(out *screen, items []operator.Item, all bool) {
 		}
 		if n > itemsShown && sweeps[kind] != "" {
 			out.line("  For all at once:\n    bailinghub %s", sweeps[kind])
+			if kind == "blocked_scope" || kind == "undeliverable" {
+				out.line("    # or, to write off those that stay stuck:\n    bailinghub conversation abandon --all")
+			}
 		}
 		out.line("")
 		totals, items = append(totals, fmt.Sprintf("%s %d", name, n)), items[n:]
@@ -119,8 +124,9 @@ func conversationCommand() *command {
 			about:   "Delivers what it can first. The text stays, for `archive export`; open calls stay until they are settled.",
 			example: "bailinghub conversation abandon ticket-812",
 			flags: inConversation(boolFlag("force", "also write off what might still be delivered, or a damaged conversation"),
+				allFlag("conversation that is blocked or refused and, asked once more, still is"), boolFlag("dry-run", "with --all, only list the candidates"),
 				stringFlag("folder", "with --force, the `FOLDER` of a damaged conversation whose id cannot be read")),
-			run: withHome(runConversationAbandon),
+			run: oneOrAll(withHome(runConversationAbandon), runConversationAbandonAll),
 		}, {
 			name: "prune", summary: "Delete the local text of old conversations in which nothing is open",
 			about:   "A pruned conversation takes no new turns, and its calls still replay. The Hub's archive is untouched.",
@@ -172,6 +178,8 @@ func abandonNamed(s *step, home operator.Home) (operator.Summary, error) {
 	switch named := s.flags.IsSet("conversation"); {
 	case named && len(s.args) > 0, s.flags.IsSet("folder") && (named || len(s.args) > 0):
 		return operator.Summary{}, s.usage("name the conversation once")
+	case s.flags.Bool("dry-run"):
+		return operator.Summary{}, s.usage("--dry-run needs --all")
 	case s.flags.IsSet("folder") && !s.flags.Bool("force"):
 		return operator.Summary{}, s.usage("--folder needs --force")
 	case s.flags.IsSet("folder"):
@@ -201,6 +209,25 @@ func runConversationAbandon(s *step, home operator.Home) (result, error) {
 			out.line("Still to settle: %s. See `bailinghub status`.", count(c.OpenCalls, "call"))
 		}
 	}), nil
+}
+
+func runConversationAbandonAll(s *step, home operator.Home) (result, error) {
+	if s.flags.Bool("force") || s.flags.IsSet("folder") {
+		return result{}, s.usage("--force and --folder take one conversation at a time")
+	}
+	rows, err := home.AbandonAll(s.ctx, s.flags.Bool("dry-run"))
+	taken, verb := 0, "Abandoned"
+	for _, row := range rows {
+		if row.Err == nil {
+			taken++
+		}
+	}
+	if s.flags.Bool("dry-run") {
+		verb = "Would abandon up to"
+	}
+	return swept(rows, []string{"UNDELIVERED", "OPEN CALLS"}, func(c operator.Summary) []string {
+		return []string{count(c.Pending, "event"), strconv.Itoa(c.OpenCalls)}
+	}, fmt.Sprintf("%s %s.", verb, count(taken, "conversation"))), err
 }
 
 func runConversationPrune(s *step, home operator.Home) (result, error) {

@@ -49,7 +49,8 @@ func (p *progress) set(done, total int) {
 	switch p.done, p.total = done, total; {
 	case done == total:
 		if p.bar != nil {
-			_ = p.bar.Clear()
+			// The whole line, since the terminal may have echoed ^C after the bar.
+			_, _ = io.WriteString(p.out, "\r"+strings.Repeat(" ", lineCells)+"\r")
 		}
 		p.bar, p.delay = nil, nil
 	case p.bar != nil:
@@ -111,27 +112,36 @@ func swept[T any](rows []operator.Row[T], header []string, cells func(T) []strin
 	}
 }
 
-// writeFailures folds the failures that an outage gives every conversation
-// alike, so that the few which need a person stand out.
+// writeFailures folds the failures that an outage or a revoked login gives many
+// conversations alike, so that the few others stand out.
 func writeFailures[T any](out *screen, rows []operator.Row[T]) {
 	alike := map[string]int{}
-	key := func(failure *fault.Error) string { return failure.Message + failure.NextAction }
+	key := func(failure *fault.Error) string {
+		if failure.Retryable {
+			return failure.Message
+		}
+		return failure.Code.Name
+	}
 	for _, row := range rows {
-		if failure := fault.From(row.Err); failure != nil && failure.Retryable {
-			alike[key(failure)]++
+		if row.Err != nil {
+			alike[key(fault.From(row.Err))]++
 		}
 	}
 	for _, row := range rows {
-		failure, name := fault.From(row.Err), cmp.Or(row.Conversation, row.Folder)
+		failure, name := fault.From(row.Err), clipped(cmp.Or(row.Conversation, row.Folder), 2*idCells)
 		if failure == nil || alike[key(failure)] < 0 {
 			continue
 		}
-		if others := alike[key(failure)] - 1; others > 2 {
+		others := alike[key(failure)] - 1
+		if others > 2 {
 			name, alike[key(failure)] = name+" and "+count(others, "other"), -1
 		}
 		out.line("%s", name)
 		writeWrapped(out, "  ", failure.Message)
 		writeWrapped(out, "  ", failure.NextAction)
+		if others > 2 && !failure.Retryable {
+			out.line("  For the others, see `bailinghub status --all`, or add --output json.")
+		}
 	}
 }
 

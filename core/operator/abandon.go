@@ -35,6 +35,38 @@ func Abandon(ctx context.Context, g scope.Group, force bool) (Summary, error) {
 	return Summary{}, err
 }
 
+// AbandonAll abandons the conversations that are blocked or refused and, asked
+// once more, still are. A dry run asks nothing and lists the candidates.
+func (h Home) AbandonAll(ctx context.Context, dryRun bool) ([]Row[Summary], error) {
+	stuck := func(g scope.Group) (bool, error) {
+		state, err := readPending(g)
+		if err != nil {
+			return false, err
+		}
+		items, err := openItems(g, state, false)
+		refusal := state.Head.Outbox.Refusal
+		return slices.ContainsFunc(items, func(item Item) bool {
+			return item.Kind == "blocked_scope" || item.Kind == "undeliverable" && (refusal == nil || !refusal.Unsupported)
+		}), err
+	}
+	rows, err := Sweep(ctx, h, OnlyPending, func(g scope.Group) (Summary, error) {
+		is, err := stuck(g)
+		if is && err == nil && !dryRun {
+			if err = lastDelivery(ctx, g, false); err == nil {
+				is, err = stuck(g)
+			}
+		}
+		switch {
+		case err != nil || !is:
+			return Summary{}, err
+		case dryRun:
+			return Summarize(g)
+		}
+		return Abandon(ctx, g, false)
+	})
+	return slices.DeleteFunc(rows, func(row Row[Summary]) bool { return row.Err == nil && row.Result.State == "" }), err
+}
+
 func abandon(ctx context.Context, g scope.Group, force bool) error {
 	state, err := g.Existing()
 	if err == nil {
@@ -67,7 +99,7 @@ func abandon(ctx context.Context, g scope.Group, force bool) error {
 // gone and a write-off cannot be undone.
 func lastDelivery(ctx context.Context, g scope.Group, force bool) error {
 	state, err := g.Read()
-	if err == nil && state.Head.Block != nil && state.Head.Undelivered() {
+	if err == nil && state.Head.Block != nil {
 		err = g.Restore(ctx, false)
 	}
 	if err == nil {
