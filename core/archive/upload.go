@@ -6,6 +6,7 @@ package archive
 import (
 	"context"
 	"fmt"
+	"slices"
 
 	"bailinghub/core/conversation"
 	"bailinghub/core/fault"
@@ -27,6 +28,9 @@ func Upload(ctx context.Context, proof *scope.Proof, state *conversation.State) 
 	err := u.upload(ctx)
 	if err == nil {
 		return nil
+	}
+	if fault.Is(err, fault.AccessWithdrawn) && u.toolsAreOff(ctx) {
+		err = fault.HubRefused.New("the Hub archives only workspaces that have tools switched on")
 	}
 	refused := hub.IsPermanent(err)
 	recordErr := proof.Record(ctx, func(tx *conversation.Tx) error {
@@ -115,6 +119,18 @@ func (u *uploader) enroll(ctx context.Context) error {
 		u.hubID = created.ID
 	}
 	return err
+}
+
+// toolsAreOff tells a workspace that serves only knowledge from a member that
+// lost access. The archive refuses both alike, and only the second must block.
+func (u *uploader) toolsAreOff(ctx context.Context) bool {
+	members := u.state.Scope.Members
+	off, failures := make([]bool, len(members)), make([]error, len(members))
+	scope.Together(scope.ForEach(members, func(i int, member conversation.Member) {
+		info, err := u.Client(member).SystemInfo(ctx)
+		off[i], failures[i] = info.Availability == "unavailable", err
+	})...)
+	return fault.Worst(failures...) == nil && slices.Contains(off, true)
 }
 
 func (u *uploader) onWire(event conversation.Event) hub.Event {

@@ -105,6 +105,10 @@ func lastDelivery(ctx context.Context, g scope.Group, force bool) error {
 	if err == nil {
 		_, err = turn.Deliver(ctx, g, turn.DeliveryOptions{RetryRefused: true})
 	}
+	if force && fault.Is(err, fault.StorageCorrupt) {
+		// The text may be sound beside a damaged completion.
+		_, _ = turn.Deliver(ctx, g, turn.DeliveryOptions{ArchiveOnly: true, RetryRefused: true})
+	}
 	switch {
 	case ctx.Err() != nil && !force:
 		return ctx.Err()

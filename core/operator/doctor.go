@@ -226,9 +226,9 @@ func (h Home) checkLogin(ctx context.Context, exam Examination, name string, c c
 	}
 	if _, err := h.Connections.Prove(ctx, c.Binding); err != nil {
 		check := exam.storageFailure(name, err)
-		if fault.Is(err, fault.StorageCorrupt) {
+		if fault.Is(err, fault.StorageCorrupt, fault.StorageNewer) {
 			// The detail would name the connection.
-			check.Summary = "its stored tokens or records are damaged"
+			check.Summary = "its tokens cannot be read: " + fault.From(err).Message
 		} else if scope.IsRejection(err) {
 			check.Fix = "Run `bailinghub connection login` for it, unless its app or workspace is only switched off."
 		}

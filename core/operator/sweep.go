@@ -130,7 +130,7 @@ func worstOf[T any](rows []Row[T]) error {
 	if worst == nil {
 		return nil
 	}
-	summary := *worst.Code.New("%d of %s failed", len(failures), counted(len(rows), "conversation")).Because(worst)
+	summary := *worst.Code.New("%s failed", counted(len(failures), "conversation")).Because(worst)
 	summary.NextAction, summary.Retryable, summary.Dispatch = worst.NextAction, worst.Retryable, worst.Dispatch
 	if worst.Code == fault.StorageCorrupt {
 		// Its row has the file and the parser's words, which would bury the advice.

@@ -73,20 +73,42 @@ func (o DeliveryOptions) due(state *conversation.State) []conversation.Owed {
 	return slices.DeleteFunc(slices.Clone(state.Head.Owed), func(owed conversation.Owed) bool { return owed.Refusal != nil && !o.RetryRefused })
 }
 
+// frozen reads the completions that are due, by turn and ref.
+func (o DeliveryOptions) frozen(state *conversation.State) (frozen map[string]map[string]hub.Completion, err error) {
+	frozen = map[string]map[string]hub.Completion{}
+	for _, owed := range o.due(state) {
+		if frozen[owed.Turn] == nil && err == nil {
+			frozen[owed.Turn], err = state.Completions(owed.Turn)
+		}
+	}
+	return frozen, err
+}
+
+func (o DeliveryOptions) readable(state *conversation.State) error {
+	_, err := o.frozen(state)
+	if err == nil && archive.Due(&state.Head, o.RetryRefused) {
+		err = archive.Readable(state)
+	}
+	return err
+}
+
 func send(ctx context.Context, g scope.Group, state *conversation.State, options DeliveryOptions) error {
+	// Damage stops a delivery before any request. Without the lock, a record may
+	// only seem to be missing, because another command has just delivered it.
+	if options.readable(state) != nil {
+		if err := g.Update(ctx, func(tx *conversation.Tx) error { return options.readable(tx.State) }); err != nil {
+			return err
+		}
+	}
 	proof, err := g.Prove(ctx, state, scope.ToDeliver)
 	if err != nil {
 		return err
 	}
 	// Frozen completions are read under the lock: once acknowledged, they go.
-	frozen := map[string]map[string]hub.Completion{}
+	var frozen map[string]map[string]hub.Completion
 	err = proof.Admit(ctx, func(tx *conversation.Tx) (err error) {
 		state = tx.State
-		for _, owed := range options.due(state) {
-			if frozen[owed.Turn] == nil && err == nil {
-				frozen[owed.Turn], err = state.Completions(owed.Turn)
-			}
-		}
+		frozen, err = options.frozen(state)
 		return err
 	})
 	if err != nil {
