@@ -175,7 +175,10 @@ func keyOf(err error) string {
 	return ""
 }
 
-const quotingAdvice = "JSON needs straight double quotes, which PowerShell 5 strips: use --args-file or name=value."
+const (
+	quotingAdvice = "JSON needs straight double quotes, which PowerShell 5 strips: use --args-file or name=value."
+	syntaxAdvice  = "Give plain JSON, with double quotes and no trailing comma, comment or Markdown fence."
+)
 
 func syntaxFailure(what string, data []byte, err error) error {
 	if errors.Is(err, io.EOF) {
@@ -189,7 +192,7 @@ func syntaxFailure(what string, data []byte, err error) error {
 	if !bytes.Contains(data, []byte(`"`)) {
 		return failure.Next(quotingAdvice)
 	}
-	return failure
+	return failure.Next(syntaxAdvice)
 }
 
 // fitsDouble reports whether a number keeps its value through JavaScript.

@@ -92,7 +92,7 @@ func notACall(format string, args ...any) error {
 func (c ToolCall) arguments() (Arguments, error) {
 	arguments, err := ArgumentsFromJSON(c.Input)
 	if err != nil && fault.From(err).NextAction == quotingAdvice {
-		err = fault.From(err).Next("%s", fault.InvalidArguments.Advice)
+		err = fault.From(err).Next(syntaxAdvice)
 	}
 	return arguments, err
 }

@@ -52,7 +52,7 @@ func TestUnwrap(t *testing.T) {
 		{true, `{"authorization_ref":"r","a":1}`, "Call it as"},
 		{true, `{"authorization_ref":"r","arguments":{},"allow_duplicate":true}`, "Call it as"},
 		{true, `{"authorization_ref":"r","arguments":null}`, fault.InvalidArguments.Advice},
-		{false, `{a:b}`, fault.InvalidArguments.Advice},
+		{false, `{a:b}`, syntaxAdvice},
 		{false, `{"id":7960607143101464576}`, "Send it as a string."},
 	} {
 		ref, arguments, err := ToolCall{Input: jsontext.Value(c.input)}.Unwrap(c.wrapped)
