@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"github.com/go-json-experiment/json/jsontext"
+	"github.com/tidwall/gjson"
 	"pgregory.net/rapid"
 
 	"bailinghub/core/fault"
@@ -85,7 +86,7 @@ func TestNumbersArriveUnchangedOrAreRefused(t *testing.T) {
 		if survives := finite && printed.Cmp(exact) == 0; survives != (err == nil) {
 			t.Fatalf("survives: %v, error: %v", survives, err)
 		}
-		if sent, _ := new(big.Rat).SetString(strings.Trim(encoded, `{"amount":}`)); err == nil && sent.Cmp(exact) != 0 {
+		if sent, _ := new(big.Rat).SetString(gjson.Get(encoded, "amount").Raw); err == nil && sent.Cmp(exact) != 0 {
 			t.Fatalf("sent as %s", encoded)
 		}
 	})
