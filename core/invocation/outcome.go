@@ -93,6 +93,11 @@ func (d *driver) conclude(cause error) (Outcome, error) {
 		return outcome, cause
 	}
 	if failure := verdict(d.call, d.approval, cause); failure != nil {
+		if failure.Code == fault.RejectedBeforeDispatch {
+			// With --get the reason would otherwise show nowhere.
+			reason, _ := text.Cut(text.Redact(d.text), 300)
+			failure = failure.Detailed("%s", reason)
+		}
 		return outcome, failure.Dispatched(dispatchOf(d.call))
 	}
 	return outcome, nil
