@@ -13,7 +13,7 @@ import (
 
 // strand leaves a new conversation with a completion and an archive to deliver.
 func (h *host) strand() *host {
-	stranded := h.untimed().newConversation()
+	stranded := h.hasty().newConversation()
 	stranded.start()
 	stranded.offline().stepExits(pending, "", "turn", "complete", "--message", answer)
 	return stranded

@@ -20,6 +20,7 @@ import (
 	"bailinghub/commands"
 	"bailinghub/core/fault"
 	"bailinghub/core/sandbox"
+	"bailinghub/stores"
 )
 
 const (
@@ -39,6 +40,7 @@ type host struct {
 	setting string
 	env     variables
 	network http.RoundTripper
+	store   stores.Backend
 	keys    []string
 	ref     string
 }
@@ -76,6 +78,24 @@ func (h *host) offline() *host {
 	return other
 }
 
+// hasty returns an untimed copy that does not wait for the disk, for building
+// a large home.
+func (h *host) hasty() *host {
+	other, home := h.untimed(), h.env["BAILINGHUB_HOME"]
+	other.store = unsynced{stores.NewFiles(home), home}
+	return other
+}
+
+type unsynced struct {
+	stores.Backend
+	home string
+}
+
+func (u unsynced) Write(key string, data []byte) error {
+	path := filepath.Join(u.home, key)
+	return errors.Join(os.MkdirAll(filepath.Dir(path), 0o700), os.WriteFile(path+".new", data, 0o600), os.Rename(path+".new", path))
+}
+
 type roundTripper func(*http.Request) (*http.Response, error)
 
 func (f roundTripper) RoundTrip(r *http.Request) (*http.Response, error) { return f(r) }
@@ -97,7 +117,8 @@ func (h *host) stepExits(want int, step string, args ...string) gjson.Result {
 func (h *host) inProcess(args ...string) (int, gjson.Result) {
 	var stdout, stderr bytes.Buffer
 	code := commands.Run(h.ctx, &commands.Env{
-		Stdin: strings.NewReader(""), Stdout: &stdout, Stderr: &stderr, Getenv: func(key string) string { return h.env[key] }, RoundTripper: h.network,
+		Stdin: strings.NewReader(""), Stdout: &stdout, Stderr: &stderr, Getenv: func(key string) string { return h.env[key] },
+		RoundTripper: h.network, Store: h.store,
 		Browse: func(ctx context.Context, url string) error {
 			_, err := h.hub.Consent(ctx, url, sandbox.ConsentOptions{Account: uniqueID()})
 			return err

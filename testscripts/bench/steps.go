@@ -106,13 +106,13 @@ func measureOld(b *bench) {
 	crowded := b.newHost(hub, fmt.Sprintf("among %d conversations", conversations), 1, nil)
 	inParallel(1+conversations, func(i int) {
 		if i > 0 {
-			other := crowded.untimed().newConversation()
+			other := crowded.hasty().newConversation()
 			other.start()
 			other.complete()
 			return
 		}
 		for range turns {
-			long.untimed().turn()
+			long.hasty().turn()
 		}
 	})
 	b.interleave(b.runs, fresh.turnSteps, long.turnSteps, crowded.turnSteps, fresh.homeSteps, crowded.homeSteps)
