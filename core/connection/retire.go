@@ -38,9 +38,18 @@ func (m *Manager) Logout(ctx context.Context, name string, options RetireOptions
 	})
 }
 
-// Remove is Logout, and drops the entry too.
+// Remove is Logout, and drops the entry too. A replaced login that is removed by
+// its key hands its name to the login that had to do without it. Removed by
+// name it does not, or a repeat of that command would remove the new login.
 func (m *Manager) Remove(ctx context.Context, name string, options RetireOptions, drain Drain) (Retirement, error) {
-	return m.retireNamed(ctx, name, options, drain, (*Registry).drop)
+	return m.retireNamed(ctx, name, options, drain, func(r *Registry, old Connection) {
+		r.drop(old)
+		r.edit(old.ReplacedBy, func(successor *Connection) {
+			if name == old.Key && successor.Identity == old.Identity && strings.HasPrefix(successor.Name, old.Name+"-") {
+				successor.Name = old.Name
+			}
+		})
+	})
 }
 
 // drop never lets another connection become current in silence.
