@@ -61,6 +61,12 @@ func refusalOf(err error) conversation.Refusal {
 	return conversation.Refusal{Cause: fault.From(err).Message}
 }
 
+// Recheck comes between a delivery's requests, since another command may have
+// stored a block while the last one was under way.
+func Recheck(ctx context.Context, proof *scope.Proof) error {
+	return proof.Admit(ctx, func(*conversation.Tx) error { return nil })
+}
+
 type uploader struct {
 	*scope.Proof
 	state *conversation.State
@@ -71,6 +77,9 @@ type uploader struct {
 func (u *uploader) upload(ctx context.Context) error {
 	if u.hubID == "" {
 		if err := u.enroll(ctx); err != nil {
+			return err
+		}
+		if err := Recheck(ctx, u.Proof); err != nil {
 			return err
 		}
 	}
@@ -85,8 +94,7 @@ func (u *uploader) upload(ctx context.Context) error {
 			if err := u.send(ctx, batch, end); err != nil {
 				return err
 			}
-			// Another command may have stored a block meanwhile.
-			if err := u.Admit(ctx, func(*conversation.Tx) error { return nil }); err != nil {
+			if err := Recheck(ctx, u.Proof); err != nil {
 				return err
 			}
 			batch, size = nil, 0

@@ -116,7 +116,7 @@ func send(ctx context.Context, g scope.Group, state *conversation.State, options
 	}
 	var completeErr, uploadErr error
 	scope.Together(func() {
-		completeErr = completeRuns(ctx, g, state, options.due(state), frozen)
+		completeErr = completeRuns(ctx, proof, state, options.due(state), frozen)
 	}, func() {
 		if archive.Due(&state.Head, options.RetryRefused) {
 			uploadErr = archive.Upload(ctx, proof, state)
@@ -127,18 +127,26 @@ func send(ctx context.Context, g scope.Group, state *conversation.State, options
 
 // completeRuns serves members side by side, and each member's runs in order,
 // since a completion becomes part of that member's memory.
-func completeRuns(ctx context.Context, g scope.Group, state *conversation.State, due []conversation.Owed, frozen map[string]map[string]hub.Completion) error {
+func completeRuns(ctx context.Context, proof *scope.Proof, state *conversation.State, due []conversation.Owed, frozen map[string]map[string]hub.Completion) error {
 	if len(due) == 0 {
 		return nil
 	}
 	members := state.Scope.Members
 	answered, refusals, failures := make([]bool, len(due)), make([]*conversation.Refusal, len(due)), make([]error, len(members))
+	stopped := make([]error, len(members))
 	scope.Together(scope.ForEach(members, func(m int, member conversation.Member) {
+		first := true
 		for i, owed := range due {
 			if owed.Ref != member.Ref || failures[m] != nil {
 				continue
 			}
-			switch err := g.Client(member).CompleteRun(ctx, owed.RunID, frozen[owed.Turn][owed.Ref]); {
+			if !first {
+				if stopped[m] = archive.Recheck(ctx, proof); stopped[m] != nil {
+					return
+				}
+			}
+			first = false
+			switch err := proof.Client(member).CompleteRun(ctx, owed.RunID, frozen[owed.Turn][owed.Ref]); {
 			case hub.IsPermanent(err):
 				answered[i], refusals[i] = true, &conversation.Refusal{Cause: fault.From(err).Message}
 			default:
@@ -146,7 +154,7 @@ func completeRuns(ctx context.Context, g scope.Group, state *conversation.State,
 			}
 		}
 	})...)
-	err := g.Record(ctx, func(tx *conversation.Tx) error {
+	err := proof.Record(ctx, func(tx *conversation.Tx) error {
 		for m, failure := range failures {
 			failures[m] = scope.Reject(tx, members[m].Ref, failure)
 		}
@@ -159,5 +167,5 @@ func completeRuns(ctx context.Context, g scope.Group, state *conversation.State,
 		}
 		return nil
 	})
-	return fault.Worst(append(failures, err)...)
+	return fault.Worst(slices.Concat(failures, stopped, []error{err})...)
 }
