@@ -18,7 +18,6 @@ import (
 func (w *world) audit() {
 	w.note("-- healing")
 	must(w.control.ClearFaults(context.Background()))
-	w.set("all is well", sandbox.Settings{Paused: new(false), Apps: map[string]bool{alice.app: true, carol.app: true}})
 	w.deliverDelayed()
 	w.auditJournal()
 	w.run(line("scope", "restore", "--all"))

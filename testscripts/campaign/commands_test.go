@@ -1,11 +1,13 @@
 package campaign
 
 import (
+	"context"
 	"fmt"
 	"path/filepath"
 	"slices"
 
 	"bailinghub/core/conversation"
+	"bailinghub/core/sandbox"
 )
 
 // command is a command line, and what the host means by it.
@@ -75,6 +77,7 @@ type chat struct {
 	// turns counts the turns, and so names the latest.
 	turns    int
 	messages []*message
+	task     string
 }
 
 func (w *world) newChat(s shape) *chat {
@@ -113,6 +116,21 @@ func (c *chat) setScope() command {
 		cmd = cmd.with(c.world.keys[p])
 	}
 	return cmd
+}
+
+// bindTask has the administrator create a task, which the command then binds.
+func (c *chat) bindTask() command {
+	var request sandbox.TaskRequest
+	for _, session := range c.world.hub.State().Sessions {
+		if i := slices.IndexFunc(c.members, func(p person) bool { return p.account == session.Account }); i >= 0 {
+			request.Members = append(request.Members, sandbox.TaskMember{
+				SessionID: session.SessionID, ClientAppID: session.App, Workspace: c.members[i].workspace,
+				ClientConversationID: c.HubID(), AllowedTools: []string{noteTool, refundTool, rareTool},
+			})
+		}
+	}
+	c.task = must(c.world.control.CreateTask(context.Background(), request)).TaskID
+	return c.line("task", "bind", c.task)
 }
 
 func (c *chat) start() command {

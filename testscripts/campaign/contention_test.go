@@ -46,7 +46,8 @@ func TestContention(t *testing.T) {
 				state := m.hub.State()
 				s.require(!slices.ContainsFunc(exits, func(exit int) bool { return !slices.Contains(contest.exits, exit) }) && slices.Contains(exits, 0),
 					soundExit, "the exits were %v, and may be %v", exits, contest.exits)
-				s.require(len(state.Effects) == contest.effects, atMostOnce, "there were %d effects, not %d", len(state.Effects), contest.effects)
+				s.require(len(state.Effects) <= contest.effects, atMostOnce, "there were %d effects", len(state.Effects))
+				s.require(len(state.Effects) >= contest.effects, repeatFinishes, "there were only %d effects", len(state.Effects))
 				for _, session := range state.Sessions {
 					s.require(session.Refreshes == contest.refreshes, loginKept, "%s was refreshed %d times", session.Account, session.Refreshes)
 				}

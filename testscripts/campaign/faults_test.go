@@ -31,6 +31,8 @@ const (
 	unavailable  mishap = "503 instead of"
 	badGateway   mishap = "502 after"
 	garbage      mishap = "garbage after"
+	// A signal is no fault: it must not cost a login, or change a known outcome.
+	interrupt mishap = "Ctrl-C during"
 	// With these two, something else happens meanwhile, and nothing fails.
 	holdRequest  mishap = "request held"
 	holdResponse mishap = "response held"
@@ -40,11 +42,11 @@ const (
 func mishapsAt(label string) []mishap {
 	switch verb, _, _ := strings.Cut(label, " "); verb {
 	case "read", "list", "lock":
-		return []mishap{failBefore, dieBefore}
+		return []mishap{failBefore, dieBefore, interrupt}
 	case "write", "remove":
-		return []mishap{failBefore, failAfter, diskFull, dieBefore, dieAfter}
+		return []mishap{failBefore, failAfter, diskFull, dieBefore, dieAfter, interrupt}
 	}
-	return []mishap{responseLost, dieAfter, requestLate, requestLost, badGateway, garbage, unavailable, dieBefore}
+	return []mishap{responseLost, dieAfter, requestLate, requestLost, badGateway, garbage, unavailable, dieBefore, interrupt}
 }
 
 // fault strikes the operation whose label starts with at, after skipping some.
@@ -135,9 +137,12 @@ func (p *process) reach(label string) mishap {
 		return ""
 	}
 	p.world.note("%d: %s: %s", p.number, p.fault.mishap, label)
-	p.fired, p.struck = true, p.fault.meanwhile == nil
-	if p.fault.mishap == dieBefore {
+	p.fired, p.struck = true, p.fault.meanwhile == nil && p.fault.mishap != interrupt
+	switch p.fault.mishap {
+	case dieBefore:
 		p.die()
+	case interrupt:
+		p.stop()
 	}
 	return p.fault.mishap
 }
@@ -172,7 +177,7 @@ func (p *process) operate(verb, key string, operation func() error) error {
 	switch m := p.reach(label); {
 	case m == diskFull || p.full && verb == "write":
 		p.full, cause = true, syscall.ENOSPC
-	case m == "":
+	case m == "" || m == interrupt:
 		return operation()
 	case m == failAfter:
 		_ = operation()
@@ -267,6 +272,13 @@ func (p *process) RoundTrip(request *http.Request) (*http.Response, error) {
 		return answer.Result(), nil
 	case holdResponse:
 		p.fault.meanwhile()
+	}
+	if err := request.Context().Err(); err != nil {
+		p.mu.Lock()
+		defer p.mu.Unlock()
+		// An answer that was held past the request's deadline is a lost one.
+		p.struck = p.struck || errors.Is(err, context.DeadlineExceeded)
+		return nil, err
 	}
 	w.answered(x, answer.Code)
 	return answer.Result(), nil

@@ -1,12 +1,14 @@
 package campaign
 
 import (
+	"context"
 	"fmt"
 	"math/rand/v2"
 	"slices"
 	"strings"
 	"testing"
 	"testing/synctest"
+	"time"
 
 	"pgregory.net/rapid"
 
@@ -16,7 +18,9 @@ import (
 // plan is a history before it is played.
 type plan struct {
 	OldCore bool
-	Shapes  []int
+	// Task binds the first conversation to a task, if the Core has them.
+	Task   bool
+	Shapes []int
 	// Bursts run one after another, and the steps of each at once.
 	Bursts [][]step
 }
@@ -45,8 +49,9 @@ type host struct {
 type mover struct {
 	*history
 	*rand.Rand
-	host *host
-	who  person
+	host  *host
+	who   person
+	pause func(label string)
 }
 
 func pick[T any](random *rand.Rand, from ...T) T { return from[random.IntN(len(from))] }
@@ -86,7 +91,13 @@ var moves = []move{
 	{name: "deny", weight: 2, event: func(m mover) { m.decide(false) }},
 	{name: "expire", weight: 6, event: func(m mover) { m.expireTokens() }},
 	{name: "revoke", weight: 1, event: func(m mover) { m.revoke(m.who) }},
-	{name: "outage", weight: 3, event: func(m mover) { m.storeBlock(m.host.chat, m.who) }},
+	{name: "block", weight: 2, event: func(m mover) { m.storeBlock(m.host.chat, m.who) }},
+	{name: "app off", weight: 2, event: func(m mover) { m.forAWhile(func(off bool) { m.switchApp(m.who, !off) }) }},
+	{name: "hub paused", weight: 2, event: func(m mover) {
+		m.forAWhile(func(paused bool) { m.set(fmt.Sprint("paused=", paused), sandbox.Settings{Paused: &paused}) })
+	}},
+	{name: "task paused", weight: 2, event: func(m mover) { m.forAWhile(m.host.pauseTask) }},
+	{name: "an hour passes", weight: 2, event: func(mover) { time.Sleep(time.Hour) }},
 	{name: "late requests", weight: 3, event: func(m mover) { m.deliverDelayed() }},
 	{name: "misbehave", weight: 3, event: func(m mover) { m.misbehave(pick(m.Rand, "reconcile", "business-500", "rate-limit")) }},
 	{name: "new revision", weight: 2, event: func(m mover) { m.set("the revision moves", sandbox.Settings{BumpRevision: true}) }},
@@ -95,12 +106,33 @@ var moves = []move{
 	}},
 }
 
+// forAWhile turns some trouble on, lets the others run, and turns it off.
+func (m mover) forAWhile(trouble func(on bool)) {
+	trouble(true)
+	for range 3 {
+		m.pause("trouble")
+	}
+	trouble(false)
+}
+
+func (h *host) pauseTask(paused bool) {
+	if action := map[bool]string{true: "pause", false: "resume"}[paused]; h.task != "" {
+		h.world.note("hub: %s the task", action)
+		// The Hub refuses if the task is in that state already, or is blocked.
+		_, _ = h.world.control.ControlTask(context.Background(), h.task, action)
+	}
+}
+
 // The mover's helpers first run, undisturbed, whatever the host would have run before.
 
 func (m mover) start() command {
 	if !m.host.scoped {
 		m.host.scoped = true
 		m.run(m.host.setScope())
+	}
+	if m.IntN(2) == 0 {
+		// Otherwise one stored block would idle the rest of the history.
+		m.run(m.host.line("scope", "restore"))
 	}
 	m.host.inTurn, m.host.searched = true, map[person]bool{}
 	return m.host.start()
@@ -158,6 +190,7 @@ func (h *history) play(burst []step) {
 		chosen := moves[slices.IndexFunc(moves, func(known move) bool { return known.name == s.Move })]
 		if chosen.event != nil {
 			actors = append(actors, func(pause func(string)) {
+				m.pause = pause
 				pause(s.Move)
 				chosen.event(m)
 			})
@@ -199,8 +232,9 @@ func plans() *rapid.Generator[plan] {
 	return rapid.Custom(func(t *rapid.T) plan {
 		return plan{
 			OldCore: rapid.IntRange(0, 2).Draw(t, "core") == 2,
+			Task:    rapid.IntRange(0, 3).Draw(t, "task") == 3,
 			Shapes:  rapid.SliceOfN(rapid.IntRange(0, len(shapes)-1), 1, 2).Draw(t, "shapes"),
-			Bursts:  rapid.SliceOfN(rapid.SliceOfN(steps, 1, 4), 1, 16).Draw(t, "bursts"),
+			Bursts:  rapid.SliceOfN(rapid.SliceOfN(steps, 1, 4), 4, 20).Draw(t, "bursts"),
 		}
 	})
 }
@@ -215,6 +249,11 @@ func (p plan) play() *world {
 	for _, i := range p.Shapes {
 		h.logIn(slices.DeleteFunc(slices.Clone(shapes[i].members), func(p person) bool { return h.keys[p] != "" })...)
 		h.hosts = append(h.hosts, &host{chat: h.newChat(shapes[i])})
+	}
+	if first := h.hosts[0]; p.Task && !p.OldCore {
+		h.run(first.setScope())
+		h.run(first.bindTask())
+		figures.add("histories under a task", 1)
 	}
 	for _, burst := range p.Bursts {
 		h.play(burst)

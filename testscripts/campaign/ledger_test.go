@@ -129,9 +129,10 @@ func (w *world) checkExit(r *run) {
 func (w *world) checkCall(r *run) {
 	c, state := r.call, r.get("state").Str
 	executed := !r.dead && (r.exit == 0 || state == "executed")
+	saysNotRun := state == "denied" || state == "not_dispatched" || state == "rejected_before_dispatch" && r.exit == 5
 	w.mu.Lock()
 	// Of commands that overlap, none speaks last.
-	notSent := !r.dead && r.alone && c.lastStart == r.number && (r.exit == 3 || r.exit == 6 || state == "denied")
+	notSent := !r.dead && r.alone && c.lastStart == r.number && (r.exit == 3 || r.exit == 6 || saysNotRun)
 	c.running, c.executed, c.notSent = c.running-1, c.executed || executed && r.exit == 0, notSent
 	w.mu.Unlock()
 	effects := w.effectsOf(c)

@@ -57,7 +57,7 @@ func prepare() (err error) {
 		return fmt.Errorf("BAILINGHUB_TEST_SEED: %w", err)
 	}
 	// These are defaults: the command line is parsed later.
-	for name, value := range map[string]any{"seed": seed, "checks": size(100, 10_000), "nofailfile": true, "shrinktime": "10s"} {
+	for name, value := range map[string]any{"seed": seed, "checks": size(60, 10_000), "nofailfile": true, "shrinktime": "10s"} {
 		if err := flag.Set("rapid."+name, fmt.Sprint(value)); err != nil {
 			return err
 		}

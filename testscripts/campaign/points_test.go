@@ -18,6 +18,16 @@ var rivals = []struct {
 }{
 	{"the same command", func(s *stage, held command) { s.run(held) }},
 	{"the turn ends", func(s *stage, _ command) { s.run(s.chat.cancel()) }},
+	{"a new turn starts", func(s *stage, _ command) { s.run(s.chat.start()) }},
+	{"the token is rotated", func(s *stage, _ command) {
+		s.expireTokens()
+		s.run(line("connection", "status", s.actor.alias()))
+	}},
+	{"the member logs out", func(s *stage, _ command) { s.run(logout(s.actor)) }},
+	{"all is delivered and pruned", func(s *stage, _ command) {
+		s.run(s.chat.complete())
+		s.run(prune())
+	}},
 	{"a block is stored", func(s *stage, _ command) { s.storeBlock(s.chat, s.actor) }},
 }
 
@@ -103,9 +113,9 @@ func tryEveryPoint(t *testing.T, random *rand.Rand, base trial) {
 		seen[label]++
 		for _, tr.fault.mishap = range mishapsAt(label) {
 			tr.detour = nil
-			try(tr, "then a repeat", 60)
+			try(tr, "then a repeat", 80)
 			tr.detour = detours[random.IntN(len(detours))]
-			try(tr, "then a detour", 60)
+			try(tr, "then a detour", 80)
 		}
 		// A login's listener stops the clock, so a rival that waited would wait for ever.
 		if tr.detour = nil; !strings.Contains(label, " as ") || undisturbed.listens() {
@@ -114,7 +124,7 @@ func tryEveryPoint(t *testing.T, random *rand.Rand, base trial) {
 		for _, tr.fault.mishap = range []mishap{holdRequest, holdResponse} {
 			for _, rival := range rivals {
 				tr.rival = rival.act
-				try(tr, "meanwhile "+rival.name, 15)
+				try(tr, "meanwhile "+rival.name, 25)
 			}
 		}
 	}

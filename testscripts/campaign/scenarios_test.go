@@ -1,10 +1,7 @@
 package campaign
 
 import (
-	"context"
 	"slices"
-
-	"github.com/go-json-experiment/json"
 
 	"bailinghub/core/sandbox"
 )
@@ -77,14 +74,7 @@ func (s *stage) undelivered() {
 	s.interrupted(s.ready().complete(), dieBefore, proveEndpoint)
 }
 
-func (s *stage) bindTask() command {
-	var request sandbox.TaskRequest
-	must(0, json.Unmarshal([]byte(s.run(s.scoped().line("task", "members")).get("members").Raw), &request.Members))
-	for i := range request.Members {
-		request.Members[i].AllowedTools = []string{noteTool, refundTool}
-	}
-	return s.chat.line("task", "bind", must(s.control.CreateTask(context.Background(), request)).TaskID)
-}
+func (s *stage) bindTask() command { return s.scoped().bindTask() }
 
 const (
 	headWrite       = "write conversations/*/head"
