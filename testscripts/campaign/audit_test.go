@@ -83,8 +83,10 @@ func (w *world) auditEffects() {
 	for _, c := range w.calls {
 		w.require(!c.notSent || w.effectsOf(c) == 0, notSentIsTrue, "%s ran after the host was told that it had not", c.id)
 	}
-	w.require(len(state.Jobs) <= 1, atMostOnce, "one request made %d jobs", len(state.Jobs))
-	w.require(!w.jobAccepted || len(state.Jobs) > 0, executedIsTrue, "the Hub does not have the job")
+	for _, job := range state.Jobs {
+		w.require(!seen[job.Input], atMostOnce, "%s made two jobs", job.Input)
+		seen[job.Input] = true
+	}
 	w.require(!w.imageAccepted || len(state.Artifacts) > 0, executedIsTrue, "the Hub does not have the image")
 	published := map[string]bool{}
 	for _, image := range state.Artifacts {

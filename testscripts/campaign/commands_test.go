@@ -63,10 +63,6 @@ func resumeAll() command { return line("invocation", "resume", "--all") }
 
 func prune() command { return line("conversation", "prune", "--older-than", "0s") }
 
-func submitJob() command {
-	return line("job", "submit", "--request-id", "job-1", "--message", "Count the mugs.")
-}
-
 func imagePath() string { return filepath.Join(scratch, "mug.png") }
 
 // chat is a conversation as its host knows it.
@@ -163,6 +159,9 @@ func (w *world) act(p person, tool string) command {
 	return w.newCall(call{as: p, tool: tool}).command()
 }
 
+// submitJob is a call with no tool and no member, whose effect is the job.
+func (w *world) submitJob() command { return w.newCall(call{}).command() }
+
 // newCall gives a call its id and, unless it has them, arguments of its own.
 func (w *world) newCall(c call) *call {
 	w.mu.Lock()
@@ -179,6 +178,9 @@ func (w *world) newCall(c call) *call {
 }
 
 func (c *call) command() command {
+	if c.tool == "" {
+		return command{call: c}.with("job", "submit", "--request-id", c.id, "--message", c.ticket)
+	}
 	if c.chat == nil {
 		return command{as: c.as, call: c}.with("call", c.tool, "ticket="+c.ticket, "--connection", c.as.alias(), "--id", c.id)
 	}

@@ -73,6 +73,7 @@ var moves = []move{
 	{name: "resume all", weight: 3, command: func(mover) command { return resumeAll() }},
 	{name: "wait", weight: 3, command: func(m mover) command { return m.recentCall().call.command().with("--wait", "2s") }},
 	{name: "call", weight: 4, command: func(m mover) command { return m.act(m.who, pick(m.Rand, noteTool, refundTool)) }},
+	{name: "job", weight: 2, command: func(m mover) command { return m.submitJob() }},
 	{name: "start", weight: 5, command: func(m mover) command { return m.start() }},
 	{name: "say", weight: 4, command: func(m mover) command { return m.turn().say() }},
 	{name: "search", weight: 2, command: func(m mover) command { return m.turn().search(m.who) }},

@@ -16,13 +16,13 @@ type ledger struct {
 	clock int
 	chats []*chat
 	calls []*call
-	// jobAccepted and imageAccepted are set once those commands have exited 0.
-	jobAccepted, imageAccepted bool
+	// imageAccepted is set once an upload has exited 0.
+	imageAccepted bool
 }
 
 // call is one business action. Only twins share a ticket.
 type call struct {
-	// chat is nil, and turn and invocation are empty, for the one-line `call`.
+	// chat is nil, and turn and invocation are empty, for the one-line `call` and for a job.
 	chat             *chat
 	turn, invocation string
 	as               person
@@ -101,7 +101,6 @@ func (w *world) end(r *run) {
 	if r.text != nil && r.text.accepted == 0 && r.savedText() {
 		r.text.accepted = w.clock
 	}
-	w.jobAccepted = w.jobAccepted || r.name() == "job submit" && r.exit == 0
 	w.imageAccepted = w.imageAccepted || r.name() == "artifact upload" && r.exit == 0
 }
 
@@ -142,7 +141,13 @@ func (w *world) checkCall(r *run) {
 }
 
 func (w *world) effectsOf(c *call) (n int) {
-	for _, effect := range w.hub.State().Effects {
+	state := w.hub.State()
+	for _, job := range state.Jobs {
+		if job.Input == c.ticket {
+			n++
+		}
+	}
+	for _, effect := range state.Effects {
 		if effect.Arguments["ticket"] == c.ticket && (c.invocation == "" || c.invocation == effect.InvocationID) {
 			n++
 		}

@@ -148,7 +148,7 @@ var scenarios = []scenario{
 	}},
 	{name: "task bind", reaches: "GET tasks", script: (*stage).bindTask},
 	{name: "artifact upload", reaches: uploadEndpoint, script: func(s *stage) command { return s.ready().upload(s.actor) }},
-	{name: "job submit", reaches: "POST run", script: func(*stage) command { return submitJob() }},
+	{name: "job submit", reaches: "POST run", script: func(s *stage) command { return s.submitJob() }},
 	{name: "conversation abandon", reaches: headWrite, script: func(s *stage) command {
 		s.undelivered()
 		s.revoke(s.actor)
