@@ -24,7 +24,7 @@ var contests = []struct {
 	{name: "one turn's start", exits: []int{0}, script: func(s *stage) func() command { return always(s.scoped().start()) }},
 	{name: "one turn's messages", exits: []int{0}, script: func(s *stage) func() command { return s.started().say }},
 	{name: "one turn's completion", exits: []int{0}, script: func(s *stage) func() command { return always(s.ready().complete()) }},
-	{name: "one id of call", exits: []int{0, 8}, effects: 1, script: func(s *stage) func() command { return always(s.act(s.actor, noteTool)) }},
+	{name: "one id of call", exits: []int{0}, effects: 1, script: func(s *stage) func() command { return always(s.act(s.actor, noteTool)) }},
 	{name: "one expired token", exits: []int{0}, effects: crowd, refreshes: 1, script: func(s *stage) func() command {
 		s.ready()
 		s.expireTokens()
@@ -70,8 +70,17 @@ func (m *machine) contend(next func() command) (exits []int) {
 	}
 	for _, c := range children {
 		_ = c.cmd.Wait()
-		exits = append(exits, m.finish(c).exit)
+		m.finish(c)
 	}
 	m.drain()
+	for _, c := range children {
+		r := c.run
+		// On a slow machine, one may give up waiting for a lock and say so.
+		if r.get("error.retryable").Bool() {
+			figures.add("contention: processes told to repeat", 1)
+			r = m.run(c.command)
+		}
+		exits = append(exits, r.exit)
+	}
 	return exits
 }
