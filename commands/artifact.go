@@ -25,14 +25,14 @@ func artifactCommand() *command {
 }
 
 func runArtifactUpload(s *step, g scope.Group, turnID string) (result, error) {
-	request := artifact.Request{Turn: turnID, Ref: s.flags.String("ref"), ID: s.flags.String("id"), Name: cmp.Or(s.flags.String("name"), filepath.Base(s.arg(0)))}
+	request := artifact.Request{Turn: turnID, Ref: s.flags.String("ref"), ID: s.flags.String("id"), Name: cmp.Or(s.flags.String("name"), filepath.Base(s.firstArg()))}
 	if err := text.CheckID("upload id", request.ID); err != nil && s.flags.IsSet("id") {
 		return result{}, err
 	}
 	if request.Name == "-" {
 		return result{}, s.usage("an image from stdin needs --name")
 	}
-	request.Image, request.Unreadable = s.readBytes("the image", s.arg(0), hub.MaxArtifactBytes)
+	request.Image, request.Unreadable = s.readBytes("the image", s.firstArg(), hub.MaxArtifactBytes)
 	uploaded, err := artifact.Upload(s.ctx, g, request)
 	if err == nil {
 		s.notice("bailinghub: this URL is public and permanent")

@@ -24,7 +24,7 @@ func invocationCommand() *command {
 			name: "inspect", args: "ID", summary: "Read a call's receipt; this never runs it", forModel: true,
 			example: `bailinghub invocation inspect "$id"`, flags: inConversation(),
 			run: withInvocation(func(s *step, g scope.Group) (invocation.Outcome, error) {
-				return invocation.Inspect(s.ctx, g, s.arg(0))
+				return invocation.Inspect(s.ctx, g, s.firstArg())
 			}),
 		}, {
 			name: "resume", args: "[ID]", summary: "Continue a call, which runs it if it is approved", forModel: true,
@@ -47,7 +47,7 @@ func withInvocation(run func(*step, scope.Group) (invocation.Outcome, error)) fu
 	return withHome(func(s *step, home operator.Home) (r result, err error) {
 		id := s.setting("conversation", "CONVERSATION")
 		if id == "" && !s.flags.IsSet("conversation") {
-			if id, err = home.Holder(s.ctx, s.arg(0)); err != nil {
+			if id, err = home.Holder(s.ctx, s.firstArg()); err != nil {
 				return r, err
 			}
 		}
@@ -66,7 +66,7 @@ func runInvocationResume(s *step) (result, error) {
 	}
 	return withInvocation(func(s *step, g scope.Group) (invocation.Outcome, error) {
 		defer operator.FinishOwned(s.ctx, g)
-		return invocation.Resume(s.ctx, g, s.arg(0), invocation.Resumption{Patience: s.patience()})
+		return invocation.Resume(s.ctx, g, s.firstArg(), invocation.Resumption{Patience: s.patience()})
 	})(s)
 }
 
@@ -77,7 +77,7 @@ func runInvocationSettle(s *step) (result, error) {
 	}
 	return withInvocation(func(s *step, g scope.Group) (invocation.Outcome, error) {
 		defer operator.FinishOwned(s.ctx, g)
-		return invocation.Settle(s.ctx, g, s.arg(0), verdict)
+		return invocation.Settle(s.ctx, g, s.firstArg(), verdict)
 	})(s)
 }
 

@@ -128,7 +128,7 @@ func getJob(s *step) (result, error) {
 	if err != nil {
 		return result{}, err
 	}
-	found, err := jobs.Get(s.ctx, s.arg(0))
+	found, err := jobs.Get(s.ctx, s.firstArg())
 	if err != nil {
 		return result{}, err
 	}
@@ -140,7 +140,7 @@ func waitForJob(s *step) (result, error) {
 	if err != nil {
 		return result{}, err
 	}
-	seen, err := jobs.Wait(s.ctx, s.arg(0), cmp.Or(s.flags.Duration("timeout"), defaultJobWait))
+	seen, err := jobs.Wait(s.ctx, s.firstArg(), cmp.Or(s.flags.Duration("timeout"), defaultJobWait))
 	if err != nil {
 		return result{}, err
 	}

@@ -37,7 +37,7 @@ func runKnowledgeSearch(s *step, g scope.Group, turnID string) (result, error) {
 }
 
 func runKnowledgeRead(s *step, g scope.Group, turnID string) (result, error) {
-	page, err := turn.ReadKnowledge(s.ctx, g, turnID, turn.KnowledgeRead{Document: s.arg(0), Cursor: s.flags.String("cursor"), Ref: s.flags.String("ref")})
+	page, err := turn.ReadKnowledge(s.ctx, g, turnID, turn.KnowledgeRead{Document: s.firstArg(), Cursor: s.flags.String("cursor"), Ref: s.flags.String("ref")})
 	return shown(page, func(out *screen, page *turn.Knowledge[hub.Page]) {
 		out.line("%s\n\n%s", page.Answer.Title, page.Answer.Content)
 		if cursor := page.Answer.NextCursor; cursor != nil {

@@ -185,7 +185,7 @@ func abandonNamed(s *step, home operator.Home) (operator.Summary, error) {
 	case s.flags.IsSet("folder"):
 		return home.WriteOff(s.ctx, s.flags.String("folder"))
 	case len(s.args) > 0:
-		open = func() (scope.Group, error) { return scope.Open(home.Connections, s.arg(0)) }
+		open = func() (scope.Group, error) { return scope.Open(home.Connections, s.firstArg()) }
 	}
 	g, err := open()
 	if err != nil {

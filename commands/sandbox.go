@@ -117,8 +117,8 @@ func runSandboxConsent(s *step) (result, error) {
 	if options.Account == "" && !options.Deny {
 		return result{}, s.usage("missing --account")
 	}
-	return s.control(s.arg(0), func(c sandbox.Control) (any, error) {
-		callback, err := c.Consent(s.ctx, s.arg(0), options)
+	return s.control(s.firstArg(), func(c sandbox.Control) (any, error) {
+		callback, err := c.Consent(s.ctx, s.firstArg(), options)
 		if !options.NoFollow {
 			return map[string]bool{"approved": !options.Deny}, err
 		}

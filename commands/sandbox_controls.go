@@ -24,10 +24,10 @@ func sandboxControls() []*command {
 	decide := func(name, summary string, approve bool) *command {
 		return playing(command{name: name, args: "[ID]", summary: summary, example: "bailinghub sandbox " + name + " --all", flags: []cli.Flag{allFlag("pending approval")}},
 			func(s *step, c sandbox.Control) (any, error) {
-				if s.flags.Bool("all") == (s.arg(0) != "") {
+				if s.flags.Bool("all") == (s.firstArg() != "") {
 					return nil, s.usage("give an approval or invocation ID, or --all")
 				}
-				approvals, err := c.Decide(s.ctx, s.arg(0), approve)
+				approvals, err := c.Decide(s.ctx, s.firstArg(), approve)
 				return map[string]any{"approvals": approvals}, err
 			})
 	}
@@ -71,20 +71,20 @@ func sandboxControls() []*command {
 }
 
 func playFault(s *step, c sandbox.Control) (any, error) {
-	if s.arg(0) == "clear" {
+	if s.firstArg() == "clear" {
 		return c.ClearFaults(s.ctx)
 	}
 	f := s.flags
 	return c.AddFault(s.ctx, sandbox.Fault{
-		Kind: s.arg(0), On: f.String("on"), Account: f.String("account"), Times: f.Int("times"), Skip: f.Int("skip"),
+		Kind: s.firstArg(), On: f.String("on"), Account: f.String("account"), Times: f.Int("times"), Skip: f.Int("skip"),
 		Status: f.Int("status"), Code: f.String("code"), Body: f.String("body"), RetryAfterMS: int(f.Duration("retry-after").Milliseconds()),
 	})
 }
 
 func playSettings(s *step, c sandbox.Control) (any, error) {
 	var settings sandbox.Settings
-	if s.arg(0) != "" {
-		decoder := json.NewDecoder(bytes.NewBufferString(s.arg(0)))
+	if s.firstArg() != "" {
+		decoder := json.NewDecoder(bytes.NewBufferString(s.firstArg()))
 		decoder.DisallowUnknownFields()
 		if err := decoder.Decode(&settings); err != nil {
 			return nil, s.usage("the settings cannot be read: %v", err)
@@ -114,7 +114,7 @@ func sandboxTaskCommand() *command {
 	for _, action := range []string{"pause", "resume", "cancel"} {
 		group.children = append(group.children, playing(
 			command{name: action, args: "ID", summary: strings.ToUpper(action[:1]) + action[1:] + " a task", example: "bailinghub sandbox task " + action + ` "$task_id"`},
-			func(s *step, c sandbox.Control) (any, error) { return c.ControlTask(s.ctx, s.arg(0), action) }))
+			func(s *step, c sandbox.Control) (any, error) { return c.ControlTask(s.ctx, s.firstArg(), action) }))
 	}
 	return group
 }

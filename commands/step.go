@@ -37,10 +37,10 @@ func (s *step) notice(format string, args ...any) {
 	fmt.Fprintln(s.Stderr, forTerminal(fmt.Sprintf(format, args...)))
 }
 
-// arg returns a positional argument, or "" if an optional one was left out.
-func (s *step) arg(i int) string {
-	if i < len(s.args) {
-		return s.args[i]
+// firstArg is "" if an optional argument was left out.
+func (s *step) firstArg() string {
+	if len(s.args) > 0 {
+		return s.args[0]
 	}
 	return ""
 }

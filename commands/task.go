@@ -18,7 +18,7 @@ func taskCommand() *command {
 			example: `bailinghub task bind "$task_id"`,
 			flags:   inConversation(intFlag("scope-revision", "confirm and freeze the draft that has revision `N`")),
 			run: withGroup(func(s *step, g scope.Group) (result, error) {
-				return showTask(g.BindTask(s.ctx, s.arg(0), s.revision("scope-revision")))
+				return showTask(g.BindTask(s.ctx, s.firstArg(), s.revision("scope-revision")))
 			}),
 		}, {
 			name: "show", summary: "Show the task's state and budget", example: "bailinghub task show --get counters.write_consumed", flags: inConversation(),

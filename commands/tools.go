@@ -67,7 +67,7 @@ func runToolsList(s *step, g scope.Group, turnID string) (result, error) {
 }
 
 func runToolsShow(s *step, g scope.Group, turnID string) (result, error) {
-	definition, err := turn.ShowTool(g, turnID, s.arg(0), s.flags.String("ref"))
+	definition, err := turn.ShowTool(g, turnID, s.firstArg(), s.flags.String("ref"))
 	return shown(definition, func(out *screen, d *catalog.Definition) {
 		schema := d.InputSchema.Clone()
 		_ = schema.Indent(jsontext.WithIndent("  "))

@@ -216,17 +216,17 @@ func TestARoundSharesOneHTTP2Connection(t *testing.T) {
 
 func TestNormalizeURL(t *testing.T) {
 	for raw, want := range map[string]string{
-		" HTTPS://Hub.Example.com:443/a/../hub// ": "https://hub.example.com/hub",
-		"http://LOCALHOST:8787/":                   "http://localhost:8787",
-		"http://[::1]:80":                          "http://[::1]",
-		"http://hub.example.com":                   "",
-		"http://localhost.example.com":             "",
-		"hub.example.com":                          "",
-		"https://user:pass@hub.example.com":        "",
-		"https://hub.example.com/?":                "",
-		"ftp://hub.example.com":                    "",
+		"HTTPS://Hub.Example.com:443/a/../hub//": "https://hub.example.com/hub",
+		"http://LOCALHOST:8787/":                 "http://localhost:8787",
+		"http://[::1]:80":                        "http://[::1]",
+		"http://hub.example.com":                 "",
+		"http://localhost.example.com":           "",
+		"hub.example.com":                        "",
+		"https://user:pass@hub.example.com":      "",
+		"https://hub.example.com/?":              "",
+		"ftp://hub.example.com":                  "",
 	} {
-		if got, err := NormalizeURL(raw, false); got != want || (err == nil) != (want != "") {
+		if got, err := NormalizeURL(" "+raw+"\n", false); got != want || (err == nil) != (want != "") {
 			t.Errorf("%q: got %q, %v", raw, got, err)
 		}
 	}

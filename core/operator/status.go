@@ -87,7 +87,7 @@ func loginItem(c connection.Connection) (Item, bool) {
 	item := Item{Kind: "login", Connection: c.Name, Command: commandLine("connection login", "", c.Name)}
 	switch left := time.Until(c.ExpiresAt); {
 	case c.CleanupRequired:
-		item.Summary, item.Command = "replaced by a newer login, and not yet revoked", commandLine("connection remove", "", c.Name)
+		item.Summary, item.Command = "replaced by a newer login, and not yet revoked", commandLine("connection remove", "", c.Key)
 	case c.Retiring:
 		item.Summary, item.Command = "its logout or removal did not finish", commandLine("connection logout", "", c.Name)
 	case !c.LoggedIn():
