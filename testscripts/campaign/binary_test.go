@@ -47,8 +47,10 @@ type machine struct {
 	server *httptest.Server
 	// sole is the only process that is running, if there is just one. A request
 	// does not say who sent it.
-	sole        atomic.Pointer[child]
-	connections sync.WaitGroup
+	sole atomic.Pointer[child]
+	// connections counts the open ones, and changed guards and announces it.
+	connections int
+	changed     *sync.Cond
 }
 
 // child is one run of the binary.
@@ -62,19 +64,16 @@ type child struct {
 }
 
 func newMachine(core string) *machine {
-	m := &machine{world: newWorld(core)}
+	m := &machine{world: newWorld(core), changed: sync.NewCond(&sync.Mutex{})}
 	m.home = must(os.MkdirTemp(scratch, "home"))
 	m.store = stores.NewFiles(m.home)
 	m.server = httptest.NewUnstartedServer(m)
 	m.server.Config.ErrorLog = log.New(io.Discard, "", 0)
 	m.server.Config.ConnState = func(_ net.Conn, state http.ConnState) {
-		switch state {
-		case http.StateNew:
-			m.connections.Add(1)
-		case http.StateClosed:
-			m.connections.Done()
-		default:
-		}
+		m.changed.L.Lock()
+		defer m.changed.L.Unlock()
+		m.connections += map[http.ConnState]int{http.StateNew: 1, http.StateClosed: -1}[state]
+		m.changed.Broadcast()
 	}
 	m.server.Start()
 	m.control.URL = m.server.URL
@@ -114,7 +113,11 @@ func (m *machine) drain() {
 	answer, err := client.Get(m.server.URL)
 	must(0, err)
 	_ = answer.Body.Close()
-	m.connections.Wait()
+	m.changed.L.Lock()
+	defer m.changed.L.Unlock()
+	for m.connections > 0 {
+		m.changed.Wait()
+	}
 }
 
 func (m *machine) prepare(cmd command) *child {
