@@ -36,6 +36,8 @@ func parseLine(root *command, args []string) (line, error) {
 		switch current := l.command(); {
 		case word == "--":
 			l.positional, i = append(l.positional, args[i+1:]...), len(args)
+		case word == "-h":
+			l.flags = append(l.flags, "--help")
 		case word == "--version" && current == root:
 			l.path = append(l.path, root.child("version"))
 		case len(word) > 1 && word[0] == '-':
@@ -78,12 +80,14 @@ func (l line) checkFlags(complain func(string, ...any)) {
 		case nil:
 			var names []string
 			for _, flag := range known {
-				names = append(names, flag.Names()[0])
+				names = append(names, flagName(flag))
 			}
 			complain("unknown flag --%s%s", name, suggest(name, names, "--"))
 		case *cli.DurationFlag:
-			if _, err := time.ParseDuration(value); err != nil {
+			if duration, err := time.ParseDuration(value); err != nil {
 				complain("--%s needs a duration such as 30s, 10m, 2h or 7d, not %q", name, value)
+			} else if duration < 0 {
+				complain("--%s must not be negative", name)
 			}
 		case *cli.IntFlag:
 			if _, err := strconv.Atoi(value); err != nil {
@@ -141,7 +145,7 @@ func (c *command) findFlag(name string) cli.Flag {
 
 func flagNamed(flags []cli.Flag, name string) cli.Flag {
 	for _, flag := range flags {
-		if slices.Contains(flag.Names(), name) {
+		if flagName(flag) == name {
 			return flag
 		}
 	}
@@ -164,6 +168,14 @@ func suggest(word string, names []string, prefix string) string {
 		return ""
 	}
 	return " (did you mean " + prefix + best + "?)"
+}
+
+// givenFlags is all that the parser needs: any other flag reads as its zero value.
+func (l line) givenFlags() []cli.Flag {
+	return slices.DeleteFunc(l.command().allFlags(), func(flag cli.Flag) bool {
+		_, given := l.value(flagName(flag))
+		return !given
+	})
 }
 
 func (l line) command() *command { return l.path[len(l.path)-1] }

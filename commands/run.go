@@ -50,12 +50,12 @@ func Run(ctx context.Context, env *Env, args []string) (code int) {
 // dispatch hands urfave/cli the line in the one order that it parses rightly.
 func (s *step) dispatch() (outcome result, err error) {
 	chosen := s.line.command()
-	if s.line.has("help") || s.line.has("h") {
+	if s.line.has("help") {
 		return silence, writeHelp(s.Stdout, s.line.path)
 	}
 	app := &cli.App{
 		Name:                      strings.Join(s.line.names(), " "),
-		Flags:                     chosen.allFlags(),
+		Flags:                     s.line.givenFlags(),
 		Writer:                    s.Stdout,
 		ErrWriter:                 s.Stderr,
 		HideHelp:                  true,
@@ -84,11 +84,6 @@ func (s *step) act(chosen *command) (result, error) {
 	}
 	if output := s.flags.String("output"); s.flags.IsSet("output") && output != "json" && output != "text" {
 		return result{}, s.usage("--output must be json or text")
-	}
-	for _, flag := range chosen.allFlags() {
-		if _, ok := flag.(*cli.DurationFlag); ok && s.flags.Duration(flag.Names()[0]) < 0 {
-			return result{}, s.usage("--%s must not be negative", flag.Names()[0])
-		}
 	}
 	if limit := s.flags.Duration("timeout"); limit > 0 {
 		var cancel context.CancelFunc
@@ -123,33 +118,3 @@ func (c *command) childNames() (names []string) {
 	}
 	return names
 }
-
-func (c *command) allFlags() []cli.Flag { return slices.Concat(c.flags, commonFlags()) }
-
-func commonFlags() []cli.Flag {
-	return []cli.Flag{
-		stringFlag("output", "print `json|text`; the default is text on a terminal, else json"),
-		stringFlag("get", "print only the value at this gjson `PATH`, strings unquoted"),
-		boolFlag("ascii", "escape non-ASCII characters in JSON, for PowerShell 5"),
-		durationFlag("timeout", "give up after this `DURATION`; by default only each request is bounded"),
-		&cli.BoolFlag{Name: "help", Aliases: []string{"h"}, Usage: "show help", DisableDefaultText: true},
-	}
-}
-
-// In a usage text, `NAME` in backquotes names the flag's value.
-
-func stringFlag(name, usage string) cli.Flag { return &cli.StringFlag{Name: name, Usage: usage} }
-
-func boolFlag(name, usage string) cli.Flag {
-	return &cli.BoolFlag{Name: name, Usage: usage, DisableDefaultText: true}
-}
-
-func durationFlag(name, usage string) cli.Flag {
-	return &cli.DurationFlag{Name: name, Usage: usage}
-}
-
-func listFlag(name, usage string) cli.Flag {
-	return &cli.StringSliceFlag{Name: name, Usage: usage, KeepSpace: true}
-}
-
-func intFlag(name, usage string) cli.Flag { return &cli.IntFlag{Name: name, Usage: usage} }
