@@ -26,6 +26,8 @@ type wire struct {
 	places map[string]place
 	// grants holds each Session's newest refresh token.
 	grants map[string]grant
+	// final holds the invocations for which the Hub has given a final result.
+	final map[string]bool
 	// ended holds the Sessions that may rightly be unusable.
 	ended   map[string]bool
 	delayed []*exchange
@@ -145,11 +147,10 @@ func (w *world) locate(x *exchange) (at place, members []person) {
 
 // finished reports a call that a resume can only read.
 func (w *world) finished(invocation string) bool {
-	state := w.hub.State()
-	return slices.ContainsFunc(state.Approvals, func(a sandbox.Approval) bool { return a.InvocationID == invocation && a.Status == "denied" }) ||
-		slices.ContainsFunc(state.Invocations, func(i sandbox.Invocation) bool {
-			return i.InvocationID == invocation && slices.Contains([]string{"executed", "business_rejected", "reconciliation_required"}, i.State)
-		})
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return w.final[invocation] ||
+		slices.ContainsFunc(w.hub.State().Approvals, func(a sandbox.Approval) bool { return a.InvocationID == invocation && a.Status == "denied" })
 }
 
 // deliver has the Hub process a request, and learns from the answer.
@@ -172,6 +173,10 @@ func (w *world) deliver(x *exchange) *httptest.ResponseRecorder {
 		w.grants[session] = grant{field("refresh_token"), x.run}
 	case "POST revoke":
 		w.ended[x.session] = true
+	case invokeEndpoint, resumeEndpoint:
+		if field("state") != "awaiting_approval" && !gjson.GetBytes(answer.Body.Bytes(), "auto_retry_allowed").Bool() {
+			w.final[field("invocation_id")] = true
+		}
 	case startEndpoint:
 		w.places[field("run_id")] = place{x.field("client_conversation_id"), x.field("client_turn_id")}
 	case archiveEndpoint:

@@ -114,7 +114,7 @@ func newWorld(core string) *world {
 	w := &world{core: core, store: stores.NewMemory(), keys: map[person]string{}}
 	w.hub = must(sandbox.New(sandbox.Options{Core: core, Tools: toolsFile("Acts on a ticket.")}))
 	w.control = sandbox.Control{URL: "http://127.0.0.1:8080", HTTP: &http.Client{Transport: w}}
-	w.wire = wire{owners: map[string]string{}, places: map[string]place{}, grants: map[string]grant{}, ended: map[string]bool{}}
+	w.wire = wire{owners: map[string]string{}, places: map[string]place{}, grants: map[string]grant{}, final: map[string]bool{}, ended: map[string]bool{}}
 	return w
 }
 
