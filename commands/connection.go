@@ -7,6 +7,7 @@ import (
 
 	"bailinghub/core/connection"
 	"bailinghub/core/fault"
+	"bailinghub/core/operator"
 	"bailinghub/stores/credentials"
 )
 
@@ -81,6 +82,11 @@ func withConnections(run func(*step, *connection.Manager) (result, error)) func(
 	}
 }
 
+// drain is how a logout or removal delivers before it revokes.
+func drain(connections *connection.Manager) connection.Drain {
+	return operator.Home{Connections: connections}.Drain
+}
+
 // connectionName is "" for the current connection.
 func (s *step) connectionName() string {
 	if len(s.args) > 0 {
@@ -107,7 +113,9 @@ func connectionStatus(s *step, manager *connection.Manager) (result, error) {
 		return result{}, err
 	}
 	status, err := manager.Status(s.ctx, c)
-	view := connectionStatusView{viewConnection(manager, status.Connection), err == nil, status.OnBehalfOf, status.Device}
+	view := connectionStatusView{
+		connectionView: viewConnection(manager, status.Connection), Valid: err == nil, OnBehalfOf: status.OnBehalfOf, Device: status.Device,
+	}
 	view.Subject = status.Subject
 	if least := s.flags.Duration("min-valid"); err == nil && least > 0 && time.Until(status.ExpiresAt) < least {
 		err = fault.LoginExpiring.New("the login ends %s", relative(status.ExpiresAt)).Detailed("%s", c.Name)
@@ -142,13 +150,13 @@ func useConnection(s *step, manager *connection.Manager) (result, error) {
 }
 
 func logout(s *step, manager *connection.Manager) (result, error) {
-	done, err := manager.Logout(s.ctx, s.connectionName(), connection.RetireOptions{Force: s.flags.Bool("force")}, s.drain(manager))
+	done, err := manager.Logout(s.ctx, s.connectionName(), connection.RetireOptions{Force: s.flags.Bool("force")}, drain(manager))
 	return retirementResult(done, false, err)
 }
 
 func removeConnection(s *step, manager *connection.Manager) (result, error) {
 	options := connection.RetireOptions{Force: s.flags.Bool("force"), Forget: s.flags.Bool("forget")}
-	done, err := manager.Remove(s.ctx, s.args[0], options, s.drain(manager))
+	done, err := manager.Remove(s.ctx, s.args[0], options, drain(manager))
 	if err == nil && done.Connection.LoggedIn() && !done.Revoked {
 		s.notice("Nothing was revoked. If the Hub still exists, the Session stays valid until it ends %s.", relative(done.Connection.ExpiresAt))
 	}

@@ -30,12 +30,11 @@ func viewConnection(manager *connection.Manager, c connection.Connection) connec
 	// It was read a moment ago, and a finished step must not fail over a marker.
 	registry, _ := manager.Registry()
 	return connectionView{
-		c.Name, c.Key, c.State(), registry.Current == c.Key, c.HubURL, c.App, c.Workspace,
-		manager.CachedSubject(c.Binding), c.SessionID, c.ExpiresAt, c.Backend, c.CleanupRequired,
+		Name: c.Name, Key: c.Key, State: c.State(), Current: registry.Current == c.Key,
+		HubURL: c.HubURL, App: c.App, Workspace: c.Workspace, Subject: manager.CachedSubject(c.Binding),
+		SessionID: c.SessionID, ExpiresAt: c.ExpiresAt, CredentialStore: c.Backend, CleanupRequired: c.CleanupRequired,
 	}
 }
-
-func (v connectionView) stateInWords() string { return strings.ReplaceAll(v.State, "_", " ") }
 
 func (v connectionView) details() [][]string {
 	return [][]string{
@@ -58,7 +57,7 @@ func showConnections(out *screen, views []connectionView) {
 		if v.Current {
 			mark = "* "
 		}
-		rows = append(rows, []string{mark + v.Name, cmp.Or(v.Subject.Name, "-"), v.stateInWords(), relative(v.ExpiresAt), v.App + "/" + v.Workspace, v.HubURL, v.Key})
+		rows = append(rows, []string{mark + v.Name, cmp.Or(v.Subject.Name, "-"), inWords(v.State), relative(v.ExpiresAt), v.App + "/" + v.Workspace, v.HubURL, v.Key})
 	}
 	out.table([]string{"  NAME", "ACCOUNT", "STATE", "ENDS", "WORKSPACE", "HUB", "KEY"}, rows)
 	for _, v := range views {
@@ -83,12 +82,12 @@ func (v connectionStatusView) show(out *screen) {
 	rows := v.details()
 	switch {
 	case v.Valid:
-		out.line("%s: %s, confirmed by the Hub", v.Name, v.stateInWords())
+		out.line("%s: %s, confirmed by the Hub", v.Name, inWords(v.State))
 		rows = append(rows, []string{"  Acts for", v.OnBehalfOf}, []string{"  Device", v.Device})
 	case v.State == connection.StateLoggedIn:
 		out.line("%s: could not be confirmed", v.Name)
 	default:
-		out.line("%s: %s", v.Name, v.stateInWords())
+		out.line("%s: %s", v.Name, inWords(v.State))
 	}
 	out.table(nil, rows)
 }
@@ -159,7 +158,9 @@ func retirementResult(done connection.Retirement, removal bool, err error) (resu
 	if c.Key == "" {
 		return result{}, err
 	}
-	view := retirementView{retiredView{c.Name, c.Key}, done.Revoked, err == nil, removal && err == nil, done.Open}
+	view := retirementView{
+		retiredView: retiredView{c.Name, c.Key}, Revoked: done.Revoked, LoggedOut: err == nil, Removed: removal && err == nil, Open: done.Open,
+	}
 	return result{document: view, text: view.show}, err
 }
 

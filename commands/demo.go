@@ -137,7 +137,8 @@ func (d *demo) show(want fault.Class, args ...string) {
 	d.echo(args)
 	var output bytes.Buffer
 	d.run(&output, &output, want, append(args, "--output", "text"))
-	if d.write("%s", &output); want != 0 {
+	d.write("%s", &output)
+	if want != 0 {
 		d.write("(exit %d)\n", want)
 	}
 }

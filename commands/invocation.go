@@ -134,7 +134,8 @@ func runInvocationListAll(s *step, home operator.Home) (result, error) {
 	var calls []invocation.Listed
 	var unreadable []operator.Row[journal]
 	for _, row := range rows {
-		if calls = append(calls, row.Result.Calls...); row.Err != nil {
+		calls = append(calls, row.Result.Calls...)
+		if row.Err != nil {
 			unreadable = append(unreadable, row)
 		}
 	}
@@ -154,7 +155,7 @@ func writeCalls(out *screen, calls []invocation.Listed) {
 	}
 	// An invocation id must stay whole to be copied, which leaves a table no room.
 	for _, c := range calls {
-		state := strings.ReplaceAll(string(c.State), "_", " ")
+		state := inWords(c.State)
 		if c.Settled != "" {
 			state = "settled as " + c.Settled
 		} else if !c.RetryAt.IsZero() && c.State == hub.RejectedBeforeDispatch {

@@ -1,13 +1,11 @@
 package commands
 
 import (
-	"strings"
 	"time"
 
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/urfave/cli/v2"
 
-	"bailinghub/core/action"
 	"bailinghub/core/catalog"
 	"bailinghub/core/conversation"
 	"bailinghub/core/hub"
@@ -51,7 +49,8 @@ func runInvoke(s *step, g scope.Group, turnID string) (result, error) {
 	if err != nil {
 		return result{document: invocation.Outcome{State: conversation.NotDispatched}, text: func(*screen) {}}, err
 	}
-	request.Turn, request.CallID, request.Ref, request.AllowDuplicate = turnID, s.flags.String("call-id"), s.flags.String("ref"), s.flags.Bool("allow-duplicate")
+	request.Turn, request.CallID = turnID, s.flags.String("call-id")
+	request.Ref, request.AllowDuplicate = s.flags.String("ref"), s.flags.Bool("allow-duplicate")
 	outcome, err := invocation.Invoke(s.ctx, g, request)
 	return shown(&outcome, writeOutcome), err
 }
@@ -107,7 +106,7 @@ func (s *step) patience() invocation.Patience {
 }
 
 func describeOutcome(o *invocation.Outcome) string {
-	state := strings.ReplaceAll(string(o.State), "_", " ")
+	state := inWords(o.State)
 	switch {
 	case o.Settled != "":
 		state = "settled as " + o.Settled
@@ -137,41 +136,4 @@ func writeOutcome(out *screen, o *invocation.Outcome) {
 	if !o.OK {
 		out.line("Invocation %s", o.ID)
 	}
-}
-
-func callCommand() *command {
-	return &command{
-		name: "call", args: "TOOL [name=value]...", summary: "Run one governed action in one line, safe to rerun",
-		about: "Makes a conversation and a turn for the one call, and archives them. An id runs at most once in this home,\n" +
-			"even across a new login. The exit code is the business outcome's.\n" + argumentsHelp,
-		example: `bailinghub call stock_adjust sku=MUG-1 delta=-2 --connection warehouse --id breakage-0412 --reason "Two mugs broke"`,
-		flags: argumentFlags(stringFlag("connection", "act as the connection with this `NAME`"),
-			stringFlag("id", "an `ID` for this action; needed unless the tool is read-only"), stringFlag("reason", "`TEXT` for the audit trail")),
-		run: runCall,
-	}
-}
-
-func runCall(s *step) (result, error) {
-	if s.flags.String("connection") == "" {
-		return result{}, s.usage("missing --connection; `call` never picks an identity by default")
-	}
-	if s.flags.IsSet("id") && s.flags.String("id") == "" {
-		return result{}, s.usage("--id is empty")
-	}
-	request, err := s.invocationRequest()
-	if err != nil {
-		return result{}, err
-	}
-	connections, err := s.connections()
-	if err != nil {
-		return result{}, err
-	}
-	called, err := action.Call(s.ctx, connections, action.CallRequest{
-		Connection: s.flags.String("connection"), ID: s.flags.String("id"), Reason: s.flags.String("reason"), Invocation: request,
-	})
-	return shown(&called, func(out *screen, called *action.Called) {
-		if writeOutcome(out, &called.Outcome); called.OK && !called.Delivered {
-			out.line("Its audit trail is saved but not yet delivered. Run `bailinghub sync --all` later.")
-		}
-	}), err
 }

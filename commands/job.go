@@ -99,12 +99,12 @@ func submitJob(s *step) (result, error) {
 	}
 	view := viewReceipt(receipt)
 	if limit := s.flags.Duration("wait"); limit > 0 {
-		var seen job.Progress
-		if seen, err = jobs.Wait(s.ctx, view.JobID, limit); seen.Job.JobID == "" {
+		seen, waitErr := jobs.Wait(s.ctx, view.JobID, limit)
+		if seen.Job.JobID == "" {
 			seen.Job = receipt.Job
 		}
 		// The job exists, so a failure to read it must not look like one to send it.
-		seen.Stale = cmp.Or(err, seen.Stale)
+		seen.Stale = cmp.Or(waitErr, seen.Stale)
 		view, err = viewProgress(seen), seen.Outcome()
 	}
 	view.Replayed = &receipt.Replayed

@@ -43,8 +43,10 @@ func mcpCommand() *command {
 // runMCP keeps stdout for the protocol, even when it fails to start.
 func runMCP(s *step) (result, error) {
 	names := s.flags.StringSlice("connection")
-	switch jobs := s.flags.Bool("jobs"); {
-	case jobs == (len(names) > 0) || jobs && (s.flags.IsSet("conversation") || s.flags.IsSet("wait")):
+	jobs := s.flags.Bool("jobs")
+	deskFlags := len(names) > 0 || s.flags.IsSet("conversation") || s.flags.IsSet("wait")
+	switch {
+	case jobs && deskFlags, !jobs && len(names) == 0:
 		return silence, s.usage("give either --connection or --jobs")
 	case jobs:
 		return silence, serveJobs(s)

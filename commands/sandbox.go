@@ -61,14 +61,16 @@ func runSandboxServe(s *step) (r result, err error) {
 	defer server.Close()
 	ready := map[string]string{"url": server.URL, "client_token": server.ClientToken, "route": "orders", "core": options.Core, "approvals_url": server.URL + "/approvals"}
 	if server.CertPEM != nil {
-		if ready["ca_file"], err = writeTemp("bailinghub-sandbox-*.pem", server.CertPEM); err != nil {
+		ready["ca_file"], err = writeTemp("bailinghub-sandbox-*.pem", server.CertPEM)
+		if err != nil {
 			return r, err
 		}
 		defer os.Remove(ready["ca_file"])
 	}
 	err = s.print(result{document: ready, text: func(out *screen) {
 		out.line("Sandbox Hub (Core %s) is running. Ctrl-C stops it. In another terminal:\n", options.Core)
-		if out.line("  export BAILINGHUB_HUB_URL=%s", server.URL); server.CertPEM != nil {
+		out.line("  export BAILINGHUB_HUB_URL=%s", server.URL)
+		if server.CertPEM != nil {
 			out.line("  export BAILINGHUB_CA_FILE=%s", ready["ca_file"])
 		}
 		out.line("  bailinghub connection add shop --app shop --workspace orders\n")
@@ -131,16 +133,7 @@ func (s *step) control(url string, call func(sandbox.Control) (any, error)) (res
 	if url == "" {
 		return result{}, s.usage("no sandbox: give --hub or set BAILINGHUB_HUB_URL")
 	}
-	transport := s.RoundTripper
-	if transport == nil {
-		roots := x509.NewCertPool()
-		if data, err := os.ReadFile(s.variable("CA_FILE")); err == nil {
-			decoded, _ := text.Decode("BAILINGHUB_CA_FILE", data)
-			roots.AppendCertsFromPEM([]byte(decoded))
-		}
-		transport = &http.Transport{TLSClientConfig: &tls.Config{RootCAs: roots, MinVersion: tls.VersionTLS12}, DisableKeepAlives: true}
-	}
-	answer, err := call(sandbox.Control{URL: strings.TrimRight(url, "/"), HTTP: &http.Client{Transport: transport}})
+	answer, err := call(sandbox.Control{URL: strings.TrimRight(url, "/"), HTTP: &http.Client{Transport: s.controlTransport()}})
 	_, unreachable := errors.AsType[*neturl.Error](err)
 	switch {
 	case err != nil && s.ctx.Err() != nil:
@@ -155,4 +148,17 @@ func (s *step) control(url string, call func(sandbox.Control) (any, error)) (res
 	// The sandbox's types are written for encoding/json.
 	encoded, err := json.Marshal(answer)
 	return result{document: jsontext.Value(encoded)}, err
+}
+
+// controlTransport trusts only BAILINGHUB_CA_FILE, since a sandbox signs its own certificate.
+func (s *step) controlTransport() http.RoundTripper {
+	if s.RoundTripper != nil {
+		return s.RoundTripper
+	}
+	roots := x509.NewCertPool()
+	if data, err := os.ReadFile(s.variable("CA_FILE")); err == nil {
+		decoded, _ := text.Decode("BAILINGHUB_CA_FILE", data)
+		roots.AppendCertsFromPEM([]byte(decoded))
+	}
+	return &http.Transport{TLSClientConfig: &tls.Config{RootCAs: roots, MinVersion: tls.VersionTLS12}, DisableKeepAlives: true}
 }

@@ -1,7 +1,6 @@
 package commands
 
 import (
-	"bytes"
 	"encoding/json"
 	"strings"
 
@@ -84,7 +83,7 @@ func playFault(s *step, c sandbox.Control) (any, error) {
 func playSettings(s *step, c sandbox.Control) (any, error) {
 	var settings sandbox.Settings
 	if s.firstArg() != "" {
-		decoder := json.NewDecoder(bytes.NewBufferString(s.firstArg()))
+		decoder := json.NewDecoder(strings.NewReader(s.firstArg()))
 		decoder.DisallowUnknownFields()
 		if err := decoder.Decode(&settings); err != nil {
 			return nil, s.usage("the settings cannot be read: %v", err)

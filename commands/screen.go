@@ -72,6 +72,9 @@ func count(n int, noun string) string {
 	return fmt.Sprintf("%d %s", n, noun)
 }
 
+// inWords writes a state such as awaiting_approval for a person.
+func inWords[S ~string](state S) string { return strings.ReplaceAll(string(state), "_", " ") }
+
 // relative writes a moment as "3 hours ago" or "in 29 days".
 func relative(t time.Time) string {
 	d := time.Since(t).Abs()
@@ -92,4 +95,47 @@ func relative(t time.Time) string {
 		return "in " + span
 	}
 	return span + " ago"
+}
+
+// Lists are laid out for a terminal of 80 columns.
+const (
+	lineCells = 79
+	idCells   = 28
+)
+
+// clipped shortens text in its middle, since ids tend to differ at either end.
+func clipped(text string, cells int) string {
+	text = forTerminal(text)
+	if uniseg.StringWidth(text) <= cells {
+		return text
+	}
+	var head, tail strings.Builder
+	before, total := 0, uniseg.StringWidth(text)
+	for letters := uniseg.NewGraphemes(text); letters.Next(); before += letters.Width() {
+		if before+letters.Width() <= cells/2 {
+			head.WriteString(letters.Str())
+		} else if total-before <= (cells-1)/2 {
+			tail.WriteString(letters.Str())
+		}
+	}
+	return head.String() + "…" + tail.String()
+}
+
+// writeWrapped breaks prose between words, indenting each further line as far as
+// the prefix reaches. A `command` is never broken, so it can still be copied.
+func writeWrapped(out *screen, prefix, prose string) {
+	line, indent := prefix, strings.Repeat(" ", uniseg.StringWidth(prefix))
+	var word string
+	for piece := range strings.SplitAfterSeq(prose+" ", " ") {
+		word += piece
+		if piece != "" && strings.Count(word, "`")%2 == 1 {
+			continue
+		}
+		if len(line) > len(prefix) && uniseg.StringWidth(line+word) > lineCells+1 {
+			out.line("%s", strings.TrimRight(line, " "))
+			line = indent
+		}
+		line, word = line+word, ""
+	}
+	out.line("%s", strings.TrimRight(line, " "))
 }

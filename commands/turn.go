@@ -102,7 +102,7 @@ func writeStarted(out *screen, started *turn.Started) {
 		if entry.Description != nil {
 			system = entry.Description.Name
 		}
-		rows = append(rows, []string{entry.Ref, entry.Label, system, strings.ReplaceAll(entry.State, "_", " ")})
+		rows = append(rows, []string{entry.Ref, entry.Label, system, inWords(entry.State)})
 	}
 	out.table([]string{"REF", "ACTS AS", "SYSTEM", "STATE"}, rows)
 	if names := businessTools(started.Tools); names != nil {

@@ -10,107 +10,9 @@ import (
 
 	"github.com/urfave/cli/v2"
 
-	"bailinghub/core/fault"
 	"bailinghub/core/operator"
 	"bailinghub/core/scope"
 )
-
-func statusCommand() *command {
-	return &command{
-		name: "status", summary: "List everything that needs a person, with the command for each", example: "bailinghub status --check",
-		about: "Reads local records only. As text it shows the first few of each kind; JSON always has everything.", run: withHome(runStatus),
-		flags: []cli.Flag{boolFlag("check", "exit 8 if there is anything"), boolFlag("all", "show every item as text too")},
-	}
-}
-
-func runStatus(s *step, home operator.Home) (result, error) {
-	items, err := home.Status(s.ctx)
-	if err != nil {
-		return result{}, err
-	}
-	if len(items) > 0 && s.flags.Bool("check") {
-		err = fault.NeedsAttention.New("found %s", count(len(items), "open item"))
-	}
-	return result{document: map[string]any{"ok": len(items) == 0, "items": items}, text: func(out *screen) { writeItems(out, items, s.flags.Bool("all")) }}, err
-}
-
-// itemsShown is how many items of one kind fit a screen beside the other kinds.
-const itemsShown = 3
-
-// writeItems ends with the totals, since that is what stays on the screen.
-func writeItems(out *screen, items []operator.Item, all bool) {
-	if items == nil {
-		out.line("Nothing needs attention.")
-		return
-	}
-	sweeps := map[string]string{
-		"undelivered": "sync --all", "approval": "invocation resume --all", "blocked_scope": "scope restore --all", "undeliverable": "sync --all --retry-refused",
-	}
-	var totals []string
-	for len(items) > 0 {
-		kind, n := items[0].Kind, 0
-		for n < len(items) && items[n].Kind == kind {
-			n++
-		}
-		name, shown := strings.ReplaceAll(kind, "_", " "), n
-		if !all && n > itemsShown {
-			shown = itemsShown
-		}
-		out.line("%s (%d)", strings.ToUpper(name), n)
-		for _, item := range items[:shown] {
-			writeItem(out, item)
-		}
-		if shown < n {
-			out.line("  … and %d more, which `bailinghub status --all` lists.", n-shown)
-		}
-		if n > itemsShown && sweeps[kind] != "" {
-			out.line("  For all at once:\n    bailinghub %s", sweeps[kind])
-			if kind == "blocked_scope" || kind == "undeliverable" {
-				out.line("    # or, to write off those that stay stuck:\n    bailinghub conversation abandon --all")
-			}
-		}
-		out.line("")
-		totals, items = append(totals, fmt.Sprintf("%s %d", name, n)), items[n:]
-	}
-	writeWrapped(out, "In all: ", strings.Join(totals, ", ")+".")
-}
-
-func writeItem(out *screen, item operator.Item) {
-	summary := item.Summary
-	if !item.Since.IsZero() {
-		summary += " (" + relative(item.Since) + ")"
-	}
-	writeWrapped(out, "  ", clipped(cmp.Or(item.Conversation, item.Connection), idCells)+": "+summary)
-	out.line("    %s", item.Command)
-	if item.Otherwise.Command != "" {
-		out.line("    # or, if %s:\n    %s", item.Otherwise.If, item.Otherwise.Command)
-	}
-}
-
-func doctorCommand() *command {
-	return &command{
-		name: "doctor", summary: "Check the home, keyring, Hub and logins", example: "bailinghub doctor",
-		about: "The report holds no URL, name or id, so it is safe to paste. Connections are numbered as in `connection list`.",
-		run:   withHome(runDoctor),
-	}
-}
-
-func runDoctor(s *step, home operator.Home) (result, error) {
-	files, err := s.optIn("allow-file-credential-store", "ALLOW_FILE_CREDENTIAL_STORE")
-	if err != nil {
-		return result{}, err
-	}
-	dir, _ := s.homeDir()
-	checks, err := home.Doctor(s.ctx, operator.Examination{Dir: dir, FileCredentials: files})
-	return result{document: map[string]any{"ok": err == nil, "version": version(), "checks": checks}, text: func(out *screen) {
-		marks := map[string]string{"ok": "✓", "warning": "!", "failed": "✗"}
-		for _, check := range checks {
-			if writeWrapped(out, marks[check.Status]+" ", check.Name+": "+check.Summary); check.Fix != "" {
-				writeWrapped(out, "    ", check.Fix)
-			}
-		}
-	}}, err
-}
 
 func conversationCommand() *command {
 	return &command{
@@ -153,9 +55,13 @@ func runConversationList(s *step, home operator.Home) (result, error) {
 	for _, r := range rows {
 		states[cmp.Or(r.Result.State, "damaged")]++
 	}
-	summary, separator := count(len(rows), "conversation"), ": "
+	var totals []string
 	for _, state := range slices.Sorted(maps.Keys(states)) {
-		summary, separator = fmt.Sprintf("%s%s%d %s", summary, separator, states[state], state), ", "
+		totals = append(totals, fmt.Sprintf("%d %s", states[state], state))
+	}
+	summary := count(len(rows), "conversation")
+	if totals != nil {
+		summary += ": " + strings.Join(totals, ", ")
 	}
 	return swept(rows, []string{"STATE", "TURNS", "WAITING", "ACTIVE"}, func(c operator.Summary) []string {
 		return []string{c.State, strconv.Itoa(c.Turns), describeWaiting(c), relative(c.UpdatedAt)}
@@ -216,12 +122,7 @@ func runConversationAbandonAll(s *step, home operator.Home) (result, error) {
 		return result{}, s.usage("--force and --folder take one conversation at a time")
 	}
 	rows, err := home.AbandonAll(s.ctx, s.flags.Bool("dry-run"))
-	taken, verb := 0, "Abandoned"
-	for _, row := range rows {
-		if row.Err == nil {
-			taken++
-		}
-	}
+	taken, verb := len(rows)-countFailed(rows), "Abandoned"
 	if s.flags.Bool("dry-run") {
 		verb = "Would abandon up to"
 	}
