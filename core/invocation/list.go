@@ -47,7 +47,11 @@ func List(c *conversation.Conversation, filter string) (listed []Listed, err err
 	calls, err := load()
 	for _, call := range calls {
 		if filter == "" || filter == "open" || filter == string(call.State) {
-			listed = append(listed, Listed{call.ID, c.ID, call.Turn, call.CallID, call.Tool, call.Ref, call.State, call.Open(), call.Settled, call.ApprovalID, call.RetryAt, call.CreatedAt})
+			listed = append(listed, Listed{
+				ID: call.ID, Conversation: c.ID, Turn: call.Turn, CallID: call.CallID, Tool: call.Tool, Ref: call.Ref,
+				State: call.State, Open: call.Open(), Settled: call.Settled,
+				ApprovalID: call.ApprovalID, RetryAt: call.RetryAt, CreatedAt: call.CreatedAt,
+			})
 		}
 	}
 	return listed, err

@@ -31,7 +31,10 @@ func (d *driver) newLookup(state *conversation.State, turn *conversation.Turn) *
 	members := slices.DeleteFunc(slices.Clone(state.Scope.Members), func(m conversation.Member) bool {
 		return turn.Runs[m.Ref].ID == "" || state.Scope.CrossSystem() && m.Ref != ref
 	})
-	return &lookup{d.Group, name, turn.ID, members, make([]hub.ToolList, len(members)), make([]error, len(members))}
+	return &lookup{
+		Group: d.Group, name: name, turn: turn.ID, members: members,
+		catalogs: make([]hub.ToolList, len(members)), failures: make([]error, len(members)),
+	}
 }
 
 func (l *lookup) round(ctx context.Context) []func() {

@@ -104,7 +104,7 @@ func (d *driver) conclude(cause error) (Outcome, error) {
 }
 
 func verdict(call *conversation.Call, approval string, cause error) *fault.Error {
-	temporary := cause == nil || fault.ClassOf(cause) == fault.Unavailable
+	lasting := !temporary(cause)
 	switch {
 	case call.Applied():
 		return nil
@@ -122,9 +122,9 @@ func verdict(call *conversation.Call, approval string, cause error) *fault.Error
 		return fault.RejectedBeforeDispatch.New("the Hub rejected this call without running it")
 	case fault.ClassOf(cause) == fault.Unknown:
 		return fault.From(cause)
-	case call.State == conversation.Unknown || call.State == hub.InProgress && !temporary:
+	case call.State == conversation.Unknown || call.State == hub.InProgress && lasting:
 		failure := fault.OutcomeUnknown.New("the call may have run").Because(cause)
-		if !temporary {
+		if lasting {
 			failure.Retryable, failure.NextAction = false, "Never use a new call id. A person must deal with the cause and resume this invocation, or check the business system and settle it."
 		}
 		return failure
@@ -132,7 +132,7 @@ func verdict(call *conversation.Call, approval string, cause error) *fault.Error
 		// The call stays open, so the usual advice would only meet the duplicate guard.
 		return fault.CapabilityChanged.New("%s was changed or withdrawn while this call waited, so the Hub will not run it", call.Tool).
 			Next("A person must close it with `bailinghub invocation settle --outcome not-applied`. Then search again and make a new call.")
-	case !temporary && fault.ClassOf(cause) != fault.Invalid && !fault.Is(cause, fault.TurnClosed):
+	case lasting && fault.ClassOf(cause) != fault.Invalid && !fault.Is(cause, fault.TurnClosed):
 		return fault.From(cause)
 	case call.State == hub.InProgress:
 		return fault.InProgress.New("the call is running elsewhere").Because(cause)

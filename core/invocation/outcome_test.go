@@ -87,7 +87,8 @@ func TestWhatAReceiptTeaches(t *testing.T) {
 		"a doubt is not reopened":          {doubt, 0, receipt(waiting, fault.NotDispatched, "absent"), doubt},
 	} {
 		d := &driver{call: &conversation.Call{State: c.stored, SentAt: time.Now().Add(-c.age)}}
-		if d.learnReceipt(c.receipt); d.call.State != c.want {
+		d.learnReceipt(c.receipt)
+		if d.call.State != c.want {
 			t.Errorf("%s: got %s, want %s", name, d.call.State, c.want)
 		}
 	}

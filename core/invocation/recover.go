@@ -25,7 +25,7 @@ func (d *driver) recover(ctx context.Context, state *conversation.State) error {
 			return nil
 		}
 		return fault.InvalidInput.New("this call was never dispatched, so there is nothing to resume").Next("Repeat the original call.")
-	case !d.readOnly && (call.Settled != "" || call.RateLimited() && time.Now().Before(call.RetryAt)):
+	case !d.readOnly && (call.Settled != "" || mustWait(call)):
 		return nil
 	}
 	member, err := state.Scope.Member(call.Ref)
@@ -41,7 +41,8 @@ func (d *driver) recover(ctx context.Context, state *conversation.State) error {
 	}
 	if d.steps > 0 && call.State == hub.AwaitingApproval && !d.noReceipts && state.Head.Block == nil {
 		// While a person thinks, one read per poll is enough.
-		if read(); receiptErr == nil && receipt.Approval.Status == "pending" || fault.ClassOf(receiptErr) == fault.Unavailable {
+		read()
+		if receiptErr == nil && receipt.Approval.Status == "pending" || fault.ClassOf(receiptErr) == fault.Unavailable {
 			return receiptErr
 		}
 	}
@@ -62,7 +63,8 @@ func (d *driver) recover(ctx context.Context, state *conversation.State) error {
 		return d.Observe(ctx, member.Ref, receiptErr)
 	}
 	before := *call
-	if d.learnReceipt(receipt); !d.onlooker && !reflect.DeepEqual(before, *call) {
+	d.learnReceipt(receipt)
+	if !d.onlooker && !reflect.DeepEqual(before, *call) {
 		if err := d.save(ctx); err != nil {
 			return err
 		}
@@ -74,12 +76,17 @@ func (d *driver) recover(ctx context.Context, state *conversation.State) error {
 		// Only a resume returns a denied call's share of the task's budget.
 		_, _ = d.Client(member).Resume(ctx, call.Invocation())
 		return nil
-	case !call.Unfinished() || d.approval == "pending" || call.RateLimited() && time.Now().Before(call.RetryAt):
+	case !call.Unfinished() || d.approval == "pending" || mustWait(call):
 		return nil
 	case d.resumption.OnlyApproved && d.approval != "approved":
 		return nil
 	}
 	return d.again(ctx, proof, true)
+}
+
+// mustWait reports a rate limit that has yet to pass.
+func mustWait(call *conversation.Call) bool {
+	return call.RateLimited() && time.Now().Before(call.RetryAt)
 }
 
 // learnReceipt never moves a call back from a definite result.
@@ -120,7 +127,7 @@ func (d *driver) learnReceipt(receipt hub.Receipt) {
 func (d *driver) resend(ctx context.Context, proof *scope.Proof, member conversation.Member) error {
 	if !d.canResend(proof.State) {
 		failure := fault.InvocationNotFound.New("the Hub has no record of this call")
-		if open := proof.State.Head.Turn; d.call.Unfinished() && !d.call.Acknowledged && open != nil && open.ID == d.call.Turn {
+		if resendable(proof.State, d.call) {
 			return failure.Next("Repeat the original call with the same call id and arguments. Never use a new call id.")
 		}
 		return failure
@@ -141,8 +148,12 @@ func (d *driver) resend(ctx context.Context, proof *scope.Proof, member conversa
 }
 
 func (d *driver) canResend(state *conversation.State) bool {
-	open := state.Head.Turn
-	return d.request != nil && d.mayDispatch && d.call.Unfinished() && !d.call.Acknowledged && open != nil && open.ID == d.call.Turn
+	return d.request != nil && d.mayDispatch && resendable(state, d.call)
+}
+
+// resendable reports a call that could go again, if a caller brought its arguments.
+func resendable(state *conversation.State, call *conversation.Call) bool {
+	return call.Unfinished() && !call.Acknowledged && isOpen(state, call.Turn)
 }
 
 // recoverBlind is for Core 0.7, where only a resume or a resend can tell.

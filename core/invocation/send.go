@@ -144,7 +144,7 @@ func RunOf(state *conversation.State, turn *conversation.Turn, member conversati
 	case state.Scope.CrossSystem():
 		return "", fault.TargetNotOpen.New("%s has not been searched in this turn", member.Ref)
 	case state.Head.Task != nil && state.Head.Task.Binding == nil:
-		return "", fault.TaskUnverified.New("binding this conversation to a task has not succeeded")
+		return "", scope.UnverifiedTask()
 	}
 	return "", fault.RunNotStarted.New("%s has no run in this turn", member.Ref)
 }
@@ -171,7 +171,8 @@ func (d *driver) post(ctx context.Context, state *conversation.State, before con
 	}
 	client, invocation := d.Client(member), d.call.Invocation()
 	var result hub.Result
-	if invocation.Arguments = d.arguments; resume {
+	invocation.Arguments = d.arguments
+	if resume {
 		result, err = client.Resume(ctx, invocation)
 	} else {
 		result, err = client.Invoke(ctx, invocation)

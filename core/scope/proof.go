@@ -169,7 +169,8 @@ func (p *Proof) Admit(ctx context.Context, change func(*conversation.Tx) error) 
 	}
 	var replaced bool
 	err := p.Update(ctx, func(tx *conversation.Tx) error {
-		if replaced = !tx.SameScope(p.State); replaced && tx.Scope.Business() {
+		replaced = !tx.SameScope(p.State)
+		if replaced && tx.Scope.Business() {
 			tx.Reject(conversation.Block{Code: fault.BindingChanged.Name})
 			return nil
 		}
@@ -185,43 +186,4 @@ func (p *Proof) Admit(ctx context.Context, change func(*conversation.Tx) error) 
 		return fault.BindingChanged.New("the stored scope changed while its members were being checked")
 	}
 	return err
-}
-
-// IsRejection reports a failure that says a member is no longer who it was, as
-// opposed to one that says nothing about it.
-func IsRejection(err error) bool {
-	return fault.Is(err, fault.BindingChanged, fault.LoginRequired, fault.LoginLost, fault.Unauthorized, fault.AccessWithdrawn)
-}
-
-// Observe passes on the failure of a request made as ref. If it is a
-// rejection, the whole group is blocked, and that is remembered.
-func (g Group) Observe(ctx context.Context, ref string, failure error) error {
-	if !IsRejection(failure) {
-		return failure
-	}
-	var blocked error
-	err := g.Record(ctx, func(tx *conversation.Tx) error {
-		blocked = Reject(tx, ref, failure)
-		return nil
-	})
-	return fault.Worst(err, blocked)
-}
-
-// ObserveAll takes one round's failures, in the members' order. It returns an
-// error only if one of them blocks the group.
-func (g Group) ObserveAll(ctx context.Context, members []conversation.Member, failures []error) error {
-	if i := slices.IndexFunc(failures, IsRejection); i >= 0 {
-		return g.Observe(ctx, members[i].Ref, failures[i])
-	}
-	return nil
-}
-
-// Reject is Observe within a step.
-func Reject(tx *conversation.Tx, ref string, failure error) error {
-	if !IsRejection(failure) || !tx.Scope.Business() {
-		return failure
-	}
-	cause := fault.From(failure)
-	tx.Reject(conversation.Block{Code: cause.Code.Name, Ref: ref})
-	return fault.From(tx.Head.Block.Err()).Detailed("%v", cause)
 }

@@ -46,7 +46,8 @@ func (g Group) set(ctx context.Context, selection Selection) (state *conversatio
 	wanted := conversation.Scope{State: conversation.NeedsSelection, Selecting: text.Hash(keys...), Owner: selection.Owner}
 	var frozen bool
 	err = g.Update(ctx, func(tx *conversation.Tx) error {
-		switch state, frozen = tx.State, tx.Scope.Locked; {
+		state, frozen = tx.State, tx.Scope.Locked
+		switch {
 		case frozen:
 			return unlessSame(tx.Scope, keys)
 		case selection.Expect != nil && *selection.Expect != tx.Scope.Selection:
@@ -64,7 +65,8 @@ func (g Group) set(ctx context.Context, selection Selection) (state *conversatio
 		return nil, err
 	}
 	err = g.Update(ctx, func(tx *conversation.Tx) error {
-		switch state = tx.State; {
+		state = tx.State
+		switch {
 		case tx.Scope.Selecting == wanted.Selecting:
 			return tx.Select(ready)
 		case tx.Scope.Locked:
@@ -160,7 +162,8 @@ func (g Group) negotiate(ctx context.Context, scope conversation.Scope, failure 
 	}
 	return []func(){func() {
 		supported, err := g.Client(scope.Members[0]).HasCrossSystemArchive(ctx)
-		if *failure = err; err == nil && !supported {
+		*failure = err
+		if err == nil && !supported {
 			*failure = fault.CrossSystem.New("this Hub cannot hold a conversation across systems")
 		}
 	}}
@@ -190,43 +193,4 @@ func RequireMembers(scope conversation.Scope) error {
 	// Confirming a draft for chat would not help, so the advice must not say so.
 	scope.Locked = true
 	return scope.RequireBusiness()
-}
-
-// Restore asks the Hub again about every original member, and lifts a stored
-// block if all are valid. started says that the host's history holds a user
-// message, beside which a scope that is not frozen is lost for good.
-func (g Group) Restore(ctx context.Context, started bool) error {
-	state, err := g.Read()
-	if err == nil && started && !state.Scope.Locked {
-		err = g.Update(ctx, func(tx *conversation.Tx) error {
-			if state = tx.State; tx.Scope.Locked {
-				return nil
-			}
-			return tx.Select(conversation.Scope{State: conversation.Lost, Locked: true})
-		})
-	}
-	switch {
-	case err != nil || state.Scope.Chat() || state.Scope.State == conversation.Unselected:
-		return err
-	case !state.Scope.Business():
-		return state.Scope.RequireBusiness()
-	case state.Head.Block.Permanent():
-		return state.Head.Block.Err()
-	}
-	if err := g.checkRegistry(ctx, state); err != nil {
-		return err
-	}
-	var unsupported error
-	if _, err := g.ask(ctx, state, ToDeliver, g.negotiate(ctx, state.Scope, &unsupported)); cmp.Or(err, unsupported) != nil {
-		return cmp.Or(err, unsupported)
-	}
-	var stillBlocked error
-	err = g.Update(ctx, func(tx *conversation.Tx) error {
-		if tx.Unblock(state); !tx.SameScope(state) && tx.Scope.Business() {
-			tx.Reject(conversation.Block{Code: fault.BindingChanged.Name})
-		}
-		stillBlocked = cmp.Or(tx.Scope.RequireBusiness(), tx.Head.Block.Err())
-		return nil
-	})
-	return cmp.Or(err, stillBlocked)
 }

@@ -24,7 +24,10 @@ type taskCheck struct {
 
 func (g Group) newTaskCheck(state *conversation.State, purpose Purpose) *taskCheck {
 	n := len(state.Scope.Members)
-	return &taskCheck{g, state.Scope.Members, state.Head.Task, purpose, make([]hub.Task, n), make([]error, n)}
+	return &taskCheck{
+		Group: g, members: state.Scope.Members, task: state.Head.Task, purpose: purpose,
+		snapshots: make([]hub.Task, n), failures: make([]error, n),
+	}
 }
 
 func (c *taskCheck) round(ctx context.Context) []func() {
@@ -35,7 +38,8 @@ func (c *taskCheck) round(ctx context.Context) []func() {
 		// Otherwise the members that are not enrolled would run unrestricted.
 		return ForEach(c.members, func(i int, member conversation.Member) {
 			control, err := c.Client(member).TaskControl(ctx)
-			if c.failures[i] = err; control.Enrolled() {
+			c.failures[i] = err
+			if control.Enrolled() {
 				c.failures[i] = fault.TaskRequired.New("the authorization %s may only work under a task", member.Ref)
 			}
 		})
@@ -56,7 +60,7 @@ func (c *taskCheck) gate() (*hub.Task, error) {
 	case c.purpose == ToDeliver || c.task == nil:
 		return nil, fault.Worst(c.failures...)
 	case c.task.Binding == nil:
-		return nil, errUnverified()
+		return nil, UnverifiedTask()
 	}
 	task, err := c.agreed()
 	if err != nil {
@@ -73,7 +77,8 @@ func (c *taskCheck) gate() (*hub.Task, error) {
 	return task, fault.TaskScopeBlocked.New("the task is blocked")
 }
 
-func errUnverified() error {
+// UnverifiedTask is the refusal of all business after a bind that did not succeed.
+func UnverifiedTask() error {
 	return fault.TaskUnverified.New("binding this conversation to a task has not succeeded")
 }
 
@@ -133,7 +138,8 @@ func (g Group) TaskMembers() (members []hub.TaskMember, err error) {
 // first, so a failure blocks business rather than leaving it unrestricted.
 func (g Group) BindTask(ctx context.Context, id string, confirmed *int64) (TaskView, error) {
 	var invalid error
-	if id = strings.ToLower(id); !hub.IsUUID(id) {
+	id = strings.ToLower(id)
+	if !hub.IsUUID(id) {
 		// An empty id is what a script passes when creating the task failed.
 		id, invalid = "", fault.InvalidInput.New("a task id is a UUID").Next("Repeat `bailinghub task bind` with the administrator's task id.")
 	}
@@ -174,8 +180,9 @@ func (g Group) ShowTask(ctx context.Context) (TaskView, error) {
 func (g Group) readTask(ctx context.Context, state *conversation.State, bind bool) (TaskView, error) {
 	view := TaskView{State: "unknown", TaskID: state.Head.Task.ID}
 	if state.Head.Task.Binding == nil {
-		if view.State = "unverified"; !bind {
-			return view, errUnverified()
+		view.State = "unverified"
+		if !bind {
+			return view, UnverifiedTask()
 		}
 	}
 	check := g.newTaskCheck(state, ToAct)
@@ -198,7 +205,10 @@ func (g Group) readTask(ctx context.Context, state *conversation.State, bind boo
 	if err != nil {
 		return view, err
 	}
-	view = TaskView{task.State, task.ID, task.Revision, &task.Policy, &task.Counters, map[string][]string{}}
+	view = TaskView{
+		State: task.State, TaskID: task.ID, Revision: task.Revision,
+		Policy: &task.Policy, Counters: &task.Counters, AllowedTools: map[string][]string{},
+	}
 	for i, member := range state.Scope.Members {
 		view.AllowedTools[member.Ref] = check.snapshots[i].Member.AllowedTools
 	}

@@ -59,7 +59,9 @@ func (g Group) view(state *conversation.State) (*View, error) {
 			if found && c.LoggedIn() && (view.ExpiresAt == nil || c.ExpiresAt.Before(*view.ExpiresAt)) {
 				view.ExpiresAt = &c.ExpiresAt
 			}
-			view.Authorizations = append(view.Authorizations, Authorization{m.Ref, m.Key, c.Name, m.Label, m.App, m.Workspace, m.SystemRef()})
+			view.Authorizations = append(view.Authorizations, Authorization{
+				Ref: m.Ref, Key: m.Key, Name: c.Name, Label: m.Label, App: m.App, Workspace: m.Workspace, SystemRef: m.SystemRef(),
+			})
 		}
 	}
 	if blocked != nil {
