@@ -35,7 +35,8 @@ type killer struct {
 }
 
 func (k *killer) Write(lines []byte) (int, error) {
-	if k.rows += bytes.Count(lines, []byte("\n")); k.rows >= k.after && k.timer == nil {
+	k.rows += bytes.Count(lines, []byte("\n"))
+	if k.rows >= k.after && k.timer == nil {
 		// Spread over orders of magnitude, the kills reach every step on fast and slow disks.
 		delay := time.Duration(k.random.Int64N(int64(10 * time.Millisecond << k.random.IntN(5))))
 		k.timer = time.AfterFunc(delay, func() { _ = syscall.Kill(-k.script.Process.Pid, syscall.SIGKILL) })

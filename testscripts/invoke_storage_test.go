@@ -21,7 +21,8 @@ type failingHead struct {
 
 func (f *failingHead) Write(key string, data []byte) error {
 	if strings.HasSuffix(key, "/head") {
-		if f.countdown--; f.countdown == 0 {
+		f.countdown--
+		if f.countdown == 0 {
 			var cause error
 			if f.stored {
 				cause = f.Backend.Write(key, data)

@@ -205,17 +205,21 @@ func TestPruneBesideAStartingTurn(t *testing.T) {
 		var code, passed int
 		pruner := *d
 		pruner.store = &watchedStore{Backend: stores.NewFiles(d.variables["BAILINGHUB_HOME"]), before: func(locked bool) {
-			if passed++; passed == point {
-				if starting.Go(func() { code, _ = d.try("turn start --turn 2 --message new") }); !locked {
+			passed++
+			if passed == point {
+				starting.Go(func() { code, _ = d.try("turn start --turn 2 --message new") })
+				if !locked {
 					starting.Wait()
 				}
 			}
 		}}
 		pruned := pruner.exits(0, "conversation prune --older-than 0s").Get("conversations.0.pruned").Bool()
-		if starting.Wait(); passed < point {
+		starting.Wait()
+		if passed < point {
 			break
 		}
-		if outcomes[code]++; pruned && code != 10 || !pruned && code != 0 {
+		outcomes[code]++
+		if pruned && code != 10 || !pruned && code != 0 {
 			t.Fatalf("at point %d the turn exited %d, and pruned is %t", point, code, pruned)
 		}
 		if !pruned && d.exits(0, "turn complete --turn 2").Get("archive.events").Int() != 8 {

@@ -183,24 +183,3 @@ func deliverCall(ctx context.Context, g scope.Group) bool {
 	delivery, _ := turn.Deliver(ctx, g, turn.DeliveryOptions{})
 	return delivery.Delivered
 }
-
-// finishCall ends the turn unless its call is open. The caller is the owner.
-func finishCall(ctx context.Context, g scope.Group) error {
-	return g.Record(ctx, func(tx *conversation.Tx) error {
-		call, err := tx.Call(g.InvocationID(onlyTurn, onlyCall))
-		switch {
-		case err != nil || tx.Head.Turn == nil || call != nil && call.Open():
-			return err
-		case call.NeverRan():
-			return turn.End(tx, conversation.Cancelled, "Nothing was run.")
-		}
-		status, result := conversation.Failed, string(call.State)
-		if call.Applied() {
-			status = conversation.Completed
-		}
-		if call.Settled != "" {
-			result = "settled by a person as " + call.Settled
-		}
-		return turn.End(tx, status, call.Tool+": "+result+".")
-	})
-}

@@ -54,7 +54,9 @@ func OpenDesk(ctx context.Context, connections *connection.Manager, names []stri
 		}
 		keys, aliases = append(keys, key), append(aliases, c.Name)
 	}
-	keys, aliases = slices.Compact(slices.Sorted(slices.Values(keys))), slices.Compact(slices.Sorted(slices.Values(aliases)))
+	slices.Sort(keys)
+	slices.Sort(aliases)
+	keys, aliases = slices.Compact(keys), slices.Compact(aliases)
 	owner := conversation.Owner{Command: byMCP, Connection: strings.Join(aliases, "+")}
 	s := series{connections: connections, command: byMCP, name: cmp.Or(id, owner.Connection), literal: id != ""}
 	for generation := 1; ; generation++ {
@@ -62,20 +64,17 @@ func OpenDesk(ctx context.Context, connections *connection.Manager, names []stri
 		if err != nil {
 			return nil, err
 		}
-		state, err := g.Read()
-		if err == nil {
-			err = s.checkOwner(state)
-		}
+		state, err := s.read(g)
 		if err != nil {
 			return nil, err
 		}
-		if state.Scope.Locked && state.Scope.Owner != owner && !slices.Equal(state.Scope.Keys(), keys) {
+		otherLogins := !slices.Equal(state.Scope.Keys(), keys)
+		if state.Scope.Locked && state.Scope.Owner != owner && otherLogins {
 			// A model could otherwise read and resume the calls of those connections.
 			return nil, fault.ScopeFrozen.New("this conversation belongs to the connections %s", state.Scope.Owner.Connection).Next("Give another --conversation.")
 		}
-		outbox := state.Head.Outbox
-		halfFull := state.Head.Turn == nil && outbox.Events > hub.MaxArchiveEvents/2
-		if state.Scope.Locked && (!slices.Equal(state.Scope.Keys(), keys) || state.Head.Closed() || halfFull) {
+		halfFull := state.Head.Turn == nil && state.Head.Outbox.Events > hub.MaxArchiveEvents/2
+		if state.Scope.Locked && (otherLogins || state.Head.Closed() || halfFull) {
 			continue
 		}
 		if err := g.Set(ctx, scope.Selection{Keys: keys, Lock: true, Owner: owner}); err != nil {
@@ -196,7 +195,9 @@ func (d *Desk) search(ctx context.Context, request turn.SearchRequest) (*briefed
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	if d.briefing != nil {
-		answer.Directory, found.Context, d.briefing = d.briefing.Directory, append(d.briefing.Context, found.Context...), nil
+		answer.Directory = d.briefing.Directory
+		found.Context = append(d.briefing.Context, found.Context...)
+		d.briefing = nil
 	}
 	return answer, nil
 }
@@ -252,10 +253,7 @@ func (d *Desk) find(id func(scope.Group) string) (scope.Group, *conversation.Cal
 		if err != nil {
 			return g, nil, err
 		}
-		state, err := g.Read()
-		if err == nil {
-			err = d.series.checkOwner(state)
-		}
+		state, err := d.series.read(g)
 		if err != nil || !state.Scope.Locked {
 			return d.Group, nil, err
 		}
@@ -263,20 +261,4 @@ func (d *Desk) find(id func(scope.Group) string) (scope.Group, *conversation.Cal
 			return g, call, err
 		}
 	}
-}
-
-// finishMCPTurn keeps a turn open while one of its writes may never have
-// arrived, since only then can the same request id send it again.
-func finishMCPTurn(ctx context.Context, g scope.Group, hurry bool) error {
-	return g.Record(ctx, func(tx *conversation.Tx) error {
-		open := tx.Head.Turn
-		if open == nil || !hurry && time.Since(tx.Head.UpdatedAt) < IdleTurn {
-			return nil
-		}
-		calls, err := tx.OpenCalls()
-		if err != nil || slices.ContainsFunc(calls, func(c *conversation.Call) bool { return c.Turn == open.ID && !c.Acknowledged }) {
-			return err
-		}
-		return turn.End(tx, conversation.Completed, "")
-	})
 }

@@ -3,9 +3,7 @@
 package action
 
 import (
-	"context"
 	"fmt"
-	"time"
 
 	"bailinghub/core/connection"
 	"bailinghub/core/conversation"
@@ -44,6 +42,15 @@ func (s series) open(generation int) (scope.Group, error) {
 	return scope.Open(s.connections, fmt.Sprintf("%s/%d/%s", s.command, generation, name))
 }
 
+// read refuses a conversation that has the series' id but another owner.
+func (s series) read(g scope.Group) (*conversation.State, error) {
+	state, err := g.Read()
+	if err != nil {
+		return nil, err
+	}
+	return state, s.checkOwner(state)
+}
+
 // current resolves a name to the login that acts for it now. A replaced login
 // can stay listed to finish its open work, but takes nothing new.
 func current(connections *connection.Manager, name string) (named connection.Connection, key string, err error) {
@@ -65,36 +72,4 @@ func (s series) checkOwner(state *conversation.State) error {
 		return fault.IDConflict.New("a host's conversation has the id that this command needs").Detailed("%s", state.ID)
 	}
 	return nil
-}
-
-// Tidy ends a turn whose owner is done with it, or has gone. With hurry it
-// does not wait for an MCP turn to fall idle.
-func Tidy(ctx context.Context, g scope.Group, hurry bool) error {
-	state, err := g.Read()
-	if err != nil || state.Head.Turn == nil || state.Scope.Owner.Command == "" {
-		return err
-	}
-	noWait, cancel := context.WithCancel(ctx)
-	cancel()
-	unlock, err := g.LockOwner(noWait)
-	if fault.Is(err, fault.LockConflict) {
-		return nil
-	}
-	if err != nil {
-		return err
-	}
-	defer unlock()
-	if state.Scope.Owner.Command == byCall {
-		return finishCall(ctx, g)
-	}
-	return finishMCPTurn(ctx, g, hurry)
-}
-
-// ownerWait is how long a second process waits for the first.
-const ownerWait = 25 * time.Second
-
-func lockOwner(ctx context.Context, g scope.Group, wait time.Duration) (unlock func(), err error) {
-	ctx, cancel := context.WithTimeout(ctx, max(wait, ownerWait))
-	defer cancel()
-	return g.LockOwner(ctx)
 }

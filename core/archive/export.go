@@ -36,8 +36,12 @@ func Export(c *conversation.Conversation) (iter.Seq2[Entry, error], error) {
 	}
 	return func(yield func(Entry, error) bool) {
 		for e, err := range state.Events(conversation.Cursor{}) {
-			continues, delivered := e.Content != "" && e.Digest == "", e.Sequence <= state.Head.Outbox.Cursor.Sequence
-			if !yield(Entry{e.Sequence, e.Turn, e.Kind, e.At, e.Text(), continues, e.Ref, e.RunID, e.Status, delivered}, err) {
+			entry := Entry{
+				Sequence: e.Sequence, Turn: e.Turn, Kind: e.Kind, At: e.At, Ref: e.Ref, RunID: e.RunID, Status: e.Status,
+				Content: e.Text(), Continues: e.Content != "" && e.Digest == "",
+				Delivered: e.Sequence <= state.Head.Outbox.Cursor.Sequence,
+			}
+			if !yield(entry, err) {
 				return
 			}
 		}

@@ -42,7 +42,8 @@ func ParseHistory(history string) ([]Message, error) {
 	var messages []Message
 	for n := 1; ; n++ {
 		if inArray && decoder.PeekKind() == ']' {
-			if _, _ = decoder.ReadToken(); !text.Blank(history[decoder.InputOffset():]) {
+			_, _ = decoder.ReadToken()
+			if !text.Blank(history[decoder.InputOffset():]) {
 				return nil, fault.InvalidInput.New("the history has more text after its array")
 			}
 			return messages, nil

@@ -50,7 +50,8 @@ func StatusOf(g scope.Group, state *conversation.State, failure error) Status {
 	case outbox.Refusal != nil:
 		status.SyncState, status.Cause = "undeliverable", outbox.Refusal.Cause
 	}
-	if status.State = status.SyncState; status.Missing > 0 {
+	status.State = status.SyncState
+	if status.Missing > 0 {
 		status.State, status.Coverage = "recovery_gap", "incomplete"
 	}
 	return status
@@ -68,7 +69,8 @@ func Check(ctx context.Context, g scope.Group, history []Message) (Status, error
 	} else {
 		err = g.Update(ctx, func(tx *conversation.Tx) error {
 			missing, err := countMissing(tx.State, history)
-			if state = tx.State; err == nil && !state.Head.Pruned {
+			state = tx.State
+			if err == nil && !state.Head.Pruned {
 				tx.RecordMissing(missing)
 			}
 			return err

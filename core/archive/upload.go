@@ -99,7 +99,9 @@ func (u *uploader) upload(ctx context.Context) error {
 			}
 			batch, size = nil, 0
 		}
-		batch, size, end = append(batch, u.onWire(event)), size+len(event.Content), event.Resume
+		batch = append(batch, u.onWire(event))
+		size += len(event.Content)
+		end = event.Resume
 	}
 	if len(batch) == 0 {
 		return nil

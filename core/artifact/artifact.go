@@ -59,7 +59,8 @@ func Upload(ctx context.Context, g scope.Group, request Request) (*Uploaded, err
 		return nil, err
 	}
 	digest := text.Hash(string(request.Image))
-	u := upload{g, request, member, text.Hash("artifact", g.ID, member.Ref, cmp.Or(request.ID, text.Hash(request.Name, digest))), digest, nil, false}
+	id := text.Hash("artifact", g.ID, member.Ref, cmp.Or(request.ID, text.Hash(request.Name, digest)))
+	u := upload{Group: g, request: request, member: member, id: id, digest: digest}
 	url, err := u.attempt(ctx)
 	if u.sent && fault.ClassOf(err) == fault.Unavailable {
 		url, err = u.attempt(ctx)
@@ -70,7 +71,10 @@ func Upload(ctx context.Context, g scope.Group, request Request) (*Uploaded, err
 	case err != nil:
 		return nil, err
 	}
-	return &Uploaded{u.id, member.Ref, url, "public", u.recorded.Name, u.recorded.MIME, u.recorded.Bytes, u.recorded.SHA256}, nil
+	return &Uploaded{
+		ID: u.id, Ref: member.Ref, URL: url, Visibility: "public",
+		Name: u.recorded.Name, MIME: u.recorded.MIME, Bytes: u.recorded.Bytes, SHA256: u.recorded.SHA256,
+	}, nil
 }
 
 type upload struct {

@@ -114,7 +114,8 @@ func typeValue(name, value string, types []string) (jsontext.Value, error) {
 		parsed = unsigned
 	}
 	kind := typeName(parsed.Kind())
-	if !parsed.IsValid(jsontext.AllowDuplicateNames(true)) || !slices.Contains(types, kind) && (kind != "number" || !slices.Contains(types, "integer")) {
+	allowed := slices.Contains(types, kind) || kind == "number" && slices.Contains(types, "integer")
+	if !allowed || !parsed.IsValid(jsontext.AllowDuplicateNames(true)) {
 		return nil, fault.InvalidArguments.New("%s takes a JSON %s, and %.40q is not one", name, strings.Join(slices.Compact(types), " or "), value).
 			Next("Write numbers like 1234.5, with no grouping, unit or leading zero, and booleans as true or false.")
 	}

@@ -40,7 +40,10 @@ type Governance struct {
 // every call names its authorization.
 func (e Entry) Define(wrapped bool) Definition {
 	t := e.Tool
-	definition := Definition{e.Name, t.Description, t.InputSchema, &Governance{t.Name, e.Refs, t.Scope, t.Risk, t.ApprovalRequired, t.ReadOnly, t.Idempotent}}
+	definition := Definition{Name: e.Name, Description: t.Description, InputSchema: t.InputSchema, Governance: &Governance{
+		Tool: t.Name, Refs: e.Refs, Scope: t.Scope, Risk: t.Risk,
+		ApprovalRequired: t.ApprovalRequired, ReadOnly: t.ReadOnly, Idempotent: t.Idempotent,
+	}}
 	if wrapped {
 		definition.InputSchema = closedObject(object{"authorization_ref": refSchema(e.Refs), "arguments": t.InputSchema}, "authorization_ref", "arguments")
 	}

@@ -54,7 +54,7 @@ func New(settings Settings, transport *hub.Transport, store stores.Backend) (*Se
 	if err != nil {
 		return nil, err
 	}
-	return &Service{&hub.JobClient{Transport: transport, URL: url, Token: token}, store, route, metadata}, nil
+	return &Service{hub: &hub.JobClient{Transport: transport, URL: url, Token: token}, store: store, route: route, metadata: metadata}, nil
 }
 
 // canonicalMetadata gives equal objects one spelling, and so one digest.

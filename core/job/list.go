@@ -35,8 +35,9 @@ func (s *Service) List(ctx context.Context, limit int) (entries []Entry, total i
 	names, err := s.store.List(s.dir())
 	for _, name := range names {
 		r, revision, loadErr := records.Load(s.store, s.dir()+"/"+name)
-		if err = fault.Worst(err, loadErr); revision != 0 {
-			entries = append(entries, Entry{r.JobID, r.RequestID, Unconfirmed, r.Route, r.SubmittedAt})
+		err = fault.Worst(err, loadErr)
+		if revision != 0 {
+			entries = append(entries, Entry{JobID: r.JobID, RequestID: r.RequestID, Status: Unconfirmed, Route: r.Route, SubmittedAt: r.SubmittedAt})
 		}
 	}
 	slices.SortStableFunc(entries, func(a, b Entry) int { return b.SubmittedAt.Compare(a.SubmittedAt) })
@@ -54,7 +55,8 @@ func (s *Service) List(ctx context.Context, limit int) (entries []Entry, total i
 
 func (s *Service) readStatus(ctx context.Context, entry *Entry) error {
 	job, err := s.hub.Get(ctx, entry.JobID)
-	if entry.Status = job.Status; err != nil {
+	entry.Status = job.Status
+	if err != nil {
 		entry.Status = Unknown
 	}
 	// A job of another Client Token is no reason to stop reading the rest.

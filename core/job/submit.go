@@ -147,7 +147,8 @@ func (s *Service) release(key string, cause error) (Receipt, error) {
 
 func unconfirmed(what string, cause error) error {
 	failure := fault.JobUnconfirmed.New("%s", what).Because(cause).Dispatched(fault.DispatchUnknown)
-	if failure.Retryable = fault.From(cause).Retryable; !failure.Retryable {
+	failure.Retryable = fault.From(cause).Retryable
+	if !failure.Retryable {
 		return failure.Next("An operator must remove the cause and repeat the same request, or look for the request id on the Hub. Never use a new one.")
 	}
 	return failure

@@ -162,7 +162,8 @@ type failingStore struct {
 }
 
 func (f *failingStore) Write(key string, data []byte) error {
-	if f.writes--; f.writes < 0 {
+	f.writes--
+	if f.writes < 0 {
 		return &stores.Error{Kind: stores.ErrIO, Where: key}
 	}
 	return f.Backend.Write(key, data)

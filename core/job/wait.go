@@ -44,7 +44,8 @@ func (s *Service) Wait(ctx context.Context, jobID string, limit time.Duration) (
 			return seen, nil
 		}
 		if !pause(ctx, min(interval, limit-seen.Elapsed)) {
-			if seen.Elapsed = time.Since(started); errors.Is(ctx.Err(), context.DeadlineExceeded) {
+			seen.Elapsed = time.Since(started)
+			if errors.Is(ctx.Err(), context.DeadlineExceeded) {
 				return seen, nil
 			}
 			return seen, ctx.Err()

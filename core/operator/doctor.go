@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net/http"
 	"path/filepath"
 	"regexp"
 	"slices"
@@ -15,7 +14,6 @@ import (
 	"bailinghub/core/connection"
 	"bailinghub/core/conversation"
 	"bailinghub/core/fault"
-	"bailinghub/core/hub"
 	"bailinghub/core/scope"
 	"bailinghub/stores"
 )
@@ -50,20 +48,13 @@ func (h Home) Doctor(ctx context.Context, exam Examination) ([]Check, error) {
 	if err != nil {
 		checks = append(checks, exam.storageFailure("connections", err))
 	}
-	if !exam.FileCredentials && len(registry.Connections) == 0 || slices.ContainsFunc(registry.Connections, func(c connection.Connection) bool { return c.Backend == connection.InKeyring && c.LoggedIn() }) {
+	if exam.needsKeyring(registry.Connections) {
 		checks = append(checks, finding("keyring", "it answers", h.Connections.CheckKeyring(ctx)))
 	}
 	if err == nil && len(registry.Connections) == 0 {
 		checks = append(checks, Check{Name: "connections", Status: "warning", Summary: "there are none", Fix: "Run `bailinghub connection add`."})
 	}
-	found := make([][]Check, len(registry.Connections))
-	round := []func(){func() {}}
-	for i, c := range registry.Connections {
-		firstOnHub := slices.IndexFunc(registry.Connections, func(other connection.Connection) bool { return other.HubURL == c.HubURL && other.LoggedIn() }) == i
-		round = append(round, func() { found[i] = h.checkLogin(ctx, exam, fmt.Sprintf("connection %d", i+1), c, firstOnHub) })
-	}
-	scope.Together(round...)
-	checks = once(append(checks, slices.Concat(found...)...))
+	checks = once(append(checks, h.checkLogins(ctx, exam, registry.Connections)...))
 	if err := ctx.Err(); err != nil {
 		return nil, err
 	}
@@ -78,6 +69,14 @@ func (h Home) Doctor(ctx context.Context, exam Examination) ([]Check, error) {
 	return checks, fault.Worst(failures...)
 }
 
+// needsKeyring reports whether a login is kept there, or the first one will be.
+func (e Examination) needsKeyring(connections []connection.Connection) bool {
+	if len(connections) == 0 {
+		return !e.FileCredentials
+	}
+	return slices.ContainsFunc(connections, func(c connection.Connection) bool { return c.Backend == connection.InKeyring && c.LoggedIn() })
+}
+
 // maxAlike bounds the findings under one name.
 const maxAlike = 10
 
@@ -86,7 +85,8 @@ func once(checks []Check) (kept []Check) {
 	seen, alike := map[string]bool{}, map[string]int{}
 	checks = slices.DeleteFunc(checks, func(check Check) bool {
 		repeated := seen[check.Summary]
-		if seen[check.Summary] = fault.ClassOf(check.err) == fault.Storage; !repeated && check.err != nil {
+		seen[check.Summary] = fault.ClassOf(check.err) == fault.Storage
+		if !repeated && check.err != nil {
 			alike[check.Name]++
 		}
 		return repeated
@@ -94,7 +94,8 @@ func once(checks []Check) (kept []Check) {
 	shown := map[string]int{}
 	for _, check := range checks {
 		if check.err != nil {
-			if shown[check.Name]++; shown[check.Name] > maxAlike {
+			shown[check.Name]++
+			if shown[check.Name] > maxAlike {
 				continue
 			}
 			if more := alike[check.Name] - maxAlike; shown[check.Name] == maxAlike && more > 0 {
@@ -108,7 +109,7 @@ func once(checks []Check) (kept []Check) {
 
 func finding(name, healthy string, err error) Check {
 	if failure := fault.From(err); failure != nil {
-		return Check{name, "failed", failure.Message, strings.TrimPrefix(failure.NextAction, "Stop. "), err}
+		return Check{Name: name, Status: "failed", Summary: failure.Message, Fix: strings.TrimPrefix(failure.NextAction, "Stop. "), err: err}
 	}
 	return Check{Name: name, Status: "ok", Summary: healthy}
 }
@@ -170,7 +171,8 @@ func (h Home) checkConversations(ctx context.Context, exam Examination) (checks 
 			if r.Reindexed, err = tx.Reindex(); err != nil {
 				return err
 			}
-			if err = tx.Verify(); tx.Head.Abandoned && fault.Is(err, fault.StorageCorrupt) {
+			err = tx.Verify()
+			if tx.Head.Abandoned && fault.Is(err, fault.StorageCorrupt) {
 				_, err = tx.OpenCalls()
 				r.Abandoned = true
 			}
@@ -213,66 +215,4 @@ func (h Home) checkConversations(ctx context.Context, exam Examination) (checks 
 		checks = append(checks, finding("conversations", fmt.Sprintf("%d, all readable", len(rows)), nil))
 	}
 	return checks
-}
-
-func (h Home) checkLogin(ctx context.Context, exam Examination, name string, c connection.Connection, alsoHub bool) (checks []Check) {
-	if !c.LoggedIn() {
-		return []Check{{Name: name, Status: "warning", Summary: "logged out", Fix: "Run `bailinghub connection login`."}}
-	}
-	if alsoHub {
-		if checks = h.checkHub(ctx, name, c.HubURL); checks[0].err != nil {
-			return checks
-		}
-	}
-	if _, err := h.Connections.Prove(ctx, c.Binding); err != nil {
-		check := exam.storageFailure(name, err)
-		if fault.Is(err, fault.StorageCorrupt, fault.StorageNewer) {
-			// The detail would name the connection.
-			check.Summary = "its tokens cannot be read: " + fault.From(err).Message
-		} else if scope.IsRejection(err) {
-			check.Fix = "Run `bailinghub connection login` for it, unless its app or workspace is only switched off."
-		}
-		return append(checks, check)
-	}
-	login := finding(name, fmt.Sprintf("valid for %d more days, in the %s store", int(time.Until(c.ExpiresAt).Hours()/24), c.Backend), nil)
-	if item, needed := loginItem(c); needed {
-		login.Status, login.Summary, login.Fix = "warning", item.Summary, "See `bailinghub status`."
-	}
-	if checks = append(checks, login); alsoHub {
-		checks = append(checks, checkFeatures(ctx, name+" features", h.Connections.Client(c.Binding)))
-	}
-	return checks
-}
-
-func (h Home) checkHub(ctx context.Context, name, url string) []Check {
-	response, err := h.Connections.Transport.Exchange(ctx, hub.Request{Method: http.MethodGet, URL: url + "/health"})
-	if err == nil && response.Status >= http.StatusInternalServerError {
-		err = fault.HubUnavailable.New("the Hub or a proxy answered HTTP %d", response.Status).Next("Tell the Hub's administrator.")
-	}
-	reach := finding(name+" hub", "reachable, with a trusted certificate", err)
-	if fault.Is(err, fault.HubUnreachable) {
-		reach.Fix = "Check the network, HTTPS_PROXY and that the Hub is running; BAILINGHUB_DEBUG=1 shows each request."
-	}
-	if err == nil && strings.HasPrefix(url, "http:") {
-		reach.Summary = "reachable, over plain HTTP"
-	}
-	hubTime, dateErr := http.ParseTime(response.Header.Get("Date"))
-	if dateErr != nil {
-		return []Check{reach}
-	}
-	clock := finding(name+" clock", "agrees with the Hub's", nil)
-	if skew := time.Since(hubTime).Abs(); skew > maxClockSkew {
-		clock.Status, clock.Summary, clock.Fix = "warning", fmt.Sprintf("differs from the Hub's by %s", skew.Round(time.Minute)), "Turn on time synchronisation."
-	}
-	return []Check{reach, clock}
-}
-
-func checkFeatures(ctx context.Context, name string, client *hub.Client) Check {
-	receipts, receiptsErr := client.HasReceipts(ctx)
-	cross, crossErr := client.HasCrossSystemArchive(ctx)
-	tasks, tasksErr := client.TaskControl(ctx)
-	knowledge, knowledgeErr := client.KnowledgeSupport(ctx)
-	answer := map[bool]string{true: "yes", false: "no"}
-	summary := fmt.Sprintf("receipts %s, cross-system %s, tasks %s, knowledge %s", answer[receipts], answer[cross], answer[tasks.Supported], answer[knowledge.Enabled])
-	return finding(name, summary, fault.Worst(receiptsErr, crossErr, tasksErr, knowledgeErr))
 }

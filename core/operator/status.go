@@ -67,7 +67,8 @@ func (h Home) Status(ctx context.Context) (items []Item, err error) {
 		return nil, cmp.Or(ctx.Err(), err)
 	}
 	for _, row := range rows {
-		if items = append(items, row.Result.Items...); row.Err != nil {
+		items = append(items, row.Result.Items...)
+		if row.Err != nil {
 			items = append(items, unreadable(row.Conversation, row.Folder, row.Err))
 		}
 	}
@@ -105,9 +106,6 @@ func loginItem(c connection.Connection) (Item, bool) {
 // that is simply under way.
 func openItems(g scope.Group, state *conversation.State, strict bool) (items []Item, err error) {
 	head := &state.Head
-	add := func(kind, summary, command string, args ...string) {
-		items = append(items, Item{Kind: kind, Conversation: g.ID, Summary: summary, Command: commandLine(command, g.ID, args...), Since: head.UpdatedAt})
-	}
 	blocked := g.Blocked(state)
 	if state.Scope.State == conversation.Lost {
 		blocked = state.Scope.RequireBusiness()
@@ -121,45 +119,83 @@ func openItems(g scope.Group, state *conversation.State, strict bool) (items []I
 			return nil, err
 		}
 	}
-	otherwise := func(condition, command string) {
-		items[len(items)-1].Otherwise = Otherwise{condition, commandLine(command, g.ID)}
-	}
-	refusal := head.Outbox.Refusal
-	for _, owed := range head.Owed {
-		refusal = cmp.Or(refusal, owed.Refusal)
-	}
 	active := head.Turn != nil && !strict && time.Since(head.UpdatedAt) < quietTurn
-	underWay := active && len(head.Owed) == 0 && head.Outbox.Cursor.Sequence+1 >= head.Turn.FirstEvent && (head.Turn.Started() || state.Scope.CrossSystem())
-	switch saved := undelivered(head); {
-	case head.Closed():
-	case fault.Is(blocked, fault.BindingChanged, fault.ScopeLost):
-		add("blocked_scope", "a member or the scope is gone for good; "+saved, "conversation abandon")
-	case blocked != nil:
-		add("blocked_scope", "the Hub rejected a member; "+saved, "scope restore")
-		otherwise("the login was revoked", "conversation abandon")
-	case refusal != nil && refusal.Unsupported:
-		add("undeliverable", refusal.Cause+"; "+saved, "sync")
-		otherwise("the Hub will not be upgraded", "conversation abandon")
-	case refusal != nil:
-		add("undeliverable", refusal.Cause+"; "+saved, "sync --retry-refused")
-		otherwise("the Hub refuses again", "conversation abandon")
-	case head.Undelivered() && !underWay:
-		add("undelivered", saved, "sync")
+	add := func(item Item) {
+		if item.Kind != "" {
+			item.Conversation, item.Since = g.ID, head.UpdatedAt
+			items = append(items, item)
+		}
 	}
-	switch {
-	case head.Turn == nil || active || blocked != nil:
-	case state.Scope.Owner.Command == "":
-		add("open_turn", fmt.Sprintf("turn %q is still open", head.Turn.ID), "turn complete --status=cancelled", "--turn="+head.Turn.ID)
-	case len(head.OpenCalls) == 0:
-		add("open_turn", "the turn of `"+state.Scope.Owner.Command+"` is still open", "sync")
+	add(deliveryItem(state, blocked, active))
+	if head.Turn != nil && !active && blocked == nil {
+		add(turnItem(state))
 	}
+	unreachable := fault.Is(blocked, fault.BindingChanged) || blocked != nil && head.Closed()
 	calls, err := state.OpenCalls()
 	for _, call := range calls {
-		item := callItem(g.ID, call, fault.Is(blocked, fault.BindingChanged) || blocked != nil && head.Closed())
+		item := callItem(g.ID, call, unreachable)
 		item.Conversation, item.InvocationID, item.Since = g.ID, call.ID, call.CreatedAt
 		items = append(items, item)
 	}
 	return items, err
+}
+
+// deliveryItem says what keeps saved work from the Hub. It has no Kind if nothing does.
+func deliveryItem(state *conversation.State, blocked error, active bool) Item {
+	head := &state.Head
+	refusal := head.Outbox.Refusal
+	for _, owed := range head.Owed {
+		refusal = cmp.Or(refusal, owed.Refusal)
+	}
+	saved, abandon := undelivered(head), commandLine("conversation abandon", state.ID)
+	switch {
+	case head.Closed():
+	case fault.Is(blocked, fault.BindingChanged, fault.ScopeLost):
+		return Item{Kind: "blocked_scope", Summary: "a member or the scope is gone for good; " + saved, Command: abandon}
+	case blocked != nil:
+		return Item{
+			Kind: "blocked_scope", Summary: "the Hub rejected a member; " + saved,
+			Command: commandLine("scope restore", state.ID), Otherwise: Otherwise{"the login was revoked", abandon},
+		}
+	case refusal != nil && refusal.Unsupported:
+		return Item{
+			Kind: "undeliverable", Summary: refusal.Cause + "; " + saved,
+			Command: commandLine("sync", state.ID), Otherwise: Otherwise{"the Hub will not be upgraded", abandon},
+		}
+	case refusal != nil:
+		return Item{
+			Kind: "undeliverable", Summary: refusal.Cause + "; " + saved,
+			Command: commandLine("sync --retry-refused", state.ID), Otherwise: Otherwise{"the Hub refuses again", abandon},
+		}
+	case active && onlyOpenTurnWaits(state):
+	case head.Undelivered():
+		return Item{Kind: "undelivered", Summary: saved, Command: commandLine("sync", state.ID)}
+	}
+	return Item{}
+}
+
+// onlyOpenTurnWaits reports that the open turn began well, and that all before
+// it has arrived. Its own events go when it completes.
+func onlyOpenTurnWaits(state *conversation.State) bool {
+	head := &state.Head
+	earlierArrived := len(head.Owed) == 0 && head.Outbox.Cursor.Sequence+1 >= head.Turn.FirstEvent
+	return earlierArrived && (head.Turn.Started() || state.Scope.CrossSystem())
+}
+
+// turnItem is for a turn that was left open. It has no Kind if the turn is ours
+// and waits for a call, which has an item of its own.
+func turnItem(state *conversation.State) Item {
+	id, owner := state.Head.Turn.ID, state.Scope.Owner.Command
+	switch {
+	case owner == "":
+		return Item{
+			Kind: "open_turn", Summary: fmt.Sprintf("turn %q is still open", id),
+			Command: commandLine("turn complete --status=cancelled", state.ID, "--turn="+id),
+		}
+	case len(state.Head.OpenCalls) == 0:
+		return Item{Kind: "open_turn", Summary: "the turn of `" + owner + "` is still open", Command: commandLine("sync", state.ID)}
+	}
+	return Item{}
 }
 
 func undelivered(head *conversation.Head) string {

@@ -76,7 +76,8 @@ func Sweep[T any](ctx context.Context, home Home, reach Reach, work func(scope.G
 			row, exists := visit(home, each, work)
 			mu.Lock()
 			defer mu.Unlock()
-			if done++; exists {
+			done++
+			if exists {
 				rows = append(rows, row)
 			}
 			if home.Progress != nil {
@@ -93,14 +94,18 @@ func Sweep[T any](ctx context.Context, home Home, reach Reach, work func(scope.G
 	if ctx.Err() == nil || worst == nil && done == len(listed) {
 		return rows, worst
 	}
-	stopped := fault.From(ctx.Err())
-	unfinished := stopped.Code.New("%s, with %d of %d conversations not tried", stopped.Message, len(listed)-done, len(listed))
-	// A worse row sets the exit code, and must not hide that the sweep was cut short.
+	return rows, cutShort(ctx.Err(), worst, len(listed)-done, len(listed))
+}
+
+// cutShort lets a worse row set the exit code, without hiding that the sweep was stopped.
+func cutShort(cause, worst error, untried, total int) error {
+	stopped := fault.From(cause)
+	unfinished := stopped.Code.New("%s, with %d of %d conversations not tried", stopped.Message, untried, total)
 	outcome := *fault.From(fault.Worst(unfinished, worst))
 	if outcome.Message != unfinished.Message {
 		outcome.Message = unfinished.Message + "; " + outcome.Message
 	}
-	return rows, &outcome
+	return &outcome
 }
 
 func visit[T any](home Home, listed conversation.Listed, work func(scope.Group) (T, error)) (row Row[T], exists bool) {

@@ -120,7 +120,8 @@ func (h *Hub) stage(b *batch, e Event) error {
 	if a.eventIDs[e.EventID] != 0 || e.Sequence != len(a.events)+len(b.staged)+1 {
 		return archiveConflict()
 	}
-	if b.tip.bytes += len(e.Content); b.tip.bytes > maxArchiveContent {
+	b.tip.bytes += len(e.Content)
+	if b.tip.bytes > maxArchiveContent {
 		return archiveLimit()
 	}
 	started := a.turns[e.ClientTurnID] || slices.ContainsFunc(b.staged, func(other Event) bool { return other.ClientTurnID == e.ClientTurnID })

@@ -22,7 +22,8 @@ func (a *agent) readAll(query string) (string, answer) {
 			a.Fatalf("a page has %d bytes", len(page.raw))
 		}
 		text += page.get("content")
-		if request["cursor"] = page.get("next_cursor"); request["cursor"] == "<nil>" {
+		request["cursor"] = page.get("next_cursor")
+		if request["cursor"] == "<nil>" {
 			return text, page
 		}
 		page.want(200, "truncated=true", "budget_exhausted=false")

@@ -125,7 +125,8 @@ func (h *Hub) takeFault(x *exchange, at phase) *fault {
 			continue
 		}
 		if f.Kind != "gather" && f.Times > 0 {
-			if f.Times--; f.Times == 0 {
+			f.Times--
+			if f.Times == 0 {
 				h.removeFault(f)
 			}
 		}

@@ -75,7 +75,8 @@ func summarisedCall(id, tool, state string) object {
 func (t *thread) recall() []object {
 	first, budget := len(t.recent), memoryBudget
 	for ; first > 0; first-- {
-		if budget -= units(stringAt(t.recent[first-1], "content")); budget < 0 {
+		budget -= units(stringAt(t.recent[first-1], "content"))
+		if budget < 0 {
 			break
 		}
 	}

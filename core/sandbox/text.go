@@ -59,7 +59,8 @@ func cutBytes(s string, limit int) string {
 // cut keeps at most limit UTF-16 units.
 func cut(s string, limit int) string {
 	for i, r := range s {
-		if limit -= utf16.RuneLen(r); limit < 0 {
+		limit -= utf16.RuneLen(r)
+		if limit < 0 {
 			return s[:i]
 		}
 	}

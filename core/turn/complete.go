@@ -56,7 +56,8 @@ func Complete(ctx context.Context, g scope.Group, request CompleteRequest) (*Com
 			return err
 		}
 		digest := tx.Head.Digest(request.Status, request.Message, request.Model, string(usage))
-		switch done.OpenCalls, done.Replayed = len(tx.Head.OpenCalls), !turn.Open(); {
+		done.OpenCalls, done.Replayed = len(tx.Head.OpenCalls), !turn.Open()
+		switch {
 		case turn.Open():
 			return end(tx, request, digest)
 		case turn.EndDigest == digest, turn.EndDigest == "" && turn.Status == request.Status && text.Blank(request.Message):
@@ -129,14 +130,17 @@ func AddMessage(ctx context.Context, g scope.Group, turnID, id, kind, content st
 	}
 	var late error
 	err = g.Update(ctx, func(tx *conversation.Tx) error {
-		if mode = "chat"; tx.Scope.Chat() {
+		mode = "chat"
+		if tx.Scope.Chat() {
 			return nil
 		}
 		turn, err := tx.StartedTurn(turnID)
-		if mode = "business"; err != nil {
+		mode = "business"
+		if err != nil {
 			return err
 		}
-		if replayed, err = tx.AddMessage(turn, id, kind, content); fault.Is(err, fault.TurnClosed) && !text.Blank(content) {
+		replayed, err = tx.AddMessage(turn, id, kind, content)
+		if fault.Is(err, fault.TurnClosed) && !text.Blank(content) {
 			late = err
 			return tx.RecordLateText(turnID, kind, content)
 		}

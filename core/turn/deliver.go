@@ -132,8 +132,8 @@ func completeRuns(ctx context.Context, proof *scope.Proof, state *conversation.S
 		return nil
 	}
 	members := state.Scope.Members
-	answered, refusals, failures := make([]bool, len(due)), make([]*conversation.Refusal, len(due)), make([]error, len(members))
-	stopped := make([]error, len(members))
+	answered, refusals := make([]bool, len(due)), make([]*conversation.Refusal, len(due))
+	failures, stopped := make([]error, len(members)), make([]error, len(members))
 	scope.Together(scope.ForEach(members, func(m int, member conversation.Member) {
 		first := true
 		for i, owed := range due {

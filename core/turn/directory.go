@@ -41,7 +41,7 @@ type directory struct {
 
 func newDirectory(g scope.Group, state *conversation.State) *directory {
 	members := state.Scope.Members
-	return &directory{g, members, make([]hub.SystemInfo, len(members)), make([]error, len(members))}
+	return &directory{Group: g, members: members, infos: make([]hub.SystemInfo, len(members)), failures: make([]error, len(members))}
 }
 
 func (d *directory) round(ctx context.Context) []func() {

@@ -64,11 +64,7 @@ func ReadKnowledge(ctx context.Context, g scope.Group, turnID string, r Knowledg
 }
 
 func askKnowledge[T any](ctx context.Context, g scope.Group, turnID, ref string, check func(conversation.Scope) error, ask func(*hub.Client, string) (T, error)) (*Knowledge[T], error) {
-	state, err := g.Read()
-	if err != nil {
-		return nil, err
-	}
-	turn, err := state.OpenTurn(turnID)
+	state, turn, err := readOpen(g, turnID)
 	if err != nil {
 		return nil, err
 	}

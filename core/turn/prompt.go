@@ -38,7 +38,9 @@ func newContext(ref, label string, raw jsontext.Value) Context {
 		fields[name] = scrub(value, name == "knowledge_delivery")
 	}
 	instructions, _ := fields["instructions"].(string)
-	return Context{ref, label, instructions, Reference{fields["governance"], fields["memory"], fields["knowledge"], fields["knowledge_delivery"]}}
+	return Context{Ref: ref, Label: label, Instructions: instructions, Reference: Reference{
+		Governance: fields["governance"], Memory: fields["memory"], Knowledge: fields["knowledge"], Hints: fields["knowledge_delivery"],
+	}}
 }
 
 // scrub can keep refs, since a hint's is signed and opaque and must survive whole.

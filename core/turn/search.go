@@ -38,11 +38,7 @@ type Found struct {
 // Search loads tools. Across systems it first opens its one target, with the
 // query as that run's only input.
 func Search(ctx context.Context, g scope.Group, turnID string, request SearchRequest) (*Found, error) {
-	state, err := g.Read()
-	if err != nil {
-		return nil, err
-	}
-	turn, err := state.OpenTurn(turnID)
+	state, turn, err := readOpen(g, turnID)
 	if err != nil {
 		return nil, err
 	}
@@ -96,7 +92,8 @@ func (r *SearchRequest) check(state *conversation.State, turn *conversation.Turn
 	members := state.Scope.Members
 	if cross || r.Ref != "" {
 		member, err := state.Scope.Member(r.Ref)
-		if members = []conversation.Member{member}; err != nil || cross {
+		members = []conversation.Member{member}
+		if err != nil || cross {
 			return members, err
 		}
 	}
@@ -128,8 +125,8 @@ func (f *Found) search(ctx context.Context, g scope.Group, turn *conversation.Tu
 	scope.Together(scope.ForEach(targets, func(i int, member conversation.Member) {
 		lists[i], failures[i] = g.Client(member).Search(ctx, turn.Runs[member.Ref].ID, request.Query, request.Limit)
 	})...)
-	if i := slices.IndexFunc(failures, scope.IsRejection); i >= 0 {
-		return g.Observe(ctx, targets[i].Ref, failures[i])
+	if err := g.ObserveAll(ctx, targets, failures); err != nil {
+		return err
 	}
 	if !slices.Contains(failures, nil) {
 		return fault.Worst(failures...)

@@ -68,7 +68,8 @@ func Start(ctx context.Context, g scope.Group, request StartRequest) (*Started, 
 	var rejected error
 	err = proof.Admit(ctx, func(tx *conversation.Tx) error {
 		// Only a turn that is still open may act on its descriptions' answers.
-		if state = tx.State; isOpen(state, turn.ID) {
+		state = tx.State
+		if isOpen(state, turn.ID) {
 			rejected = directory.reject(tx)
 		}
 		return nil
@@ -94,6 +95,16 @@ func isOpen(state *conversation.State, turnID string) bool {
 	return state.Head.Turn != nil && state.Head.Turn.ID == turnID
 }
 
+// readOpen reads a conversation for work that needs this turn to be open.
+func readOpen(g scope.Group, turnID string) (*conversation.State, *conversation.Turn, error) {
+	state, err := g.Read()
+	if err != nil {
+		return nil, nil, err
+	}
+	turn, err := state.OpenTurn(turnID)
+	return state, turn, err
+}
+
 func checkLength(userMessage string) error {
 	if units := text.Units(userMessage); units > hub.MaxMessageUnits {
 		return fault.InputTooLarge.New("the message is %d UTF-16 units long, and the Hub takes %d", units, hub.MaxMessageUnits)
@@ -117,11 +128,14 @@ func begin(ctx context.Context, g scope.Group, request StartRequest) (state *con
 			return err
 		}
 		var err error
-		if turn, err = tx.Turn(request.Turn); err != nil || turn != nil {
-			if err == nil && turn.MessageDigest != tx.Head.Digest(request.Message) {
-				return fault.IDConflict.New("this turn was started with another message")
-			}
+		turn, err = tx.Turn(request.Turn)
+		switch {
+		case err != nil:
 			return err
+		case turn != nil && turn.MessageDigest != tx.Head.Digest(request.Message):
+			return fault.IDConflict.New("this turn was started with another message")
+		case turn != nil:
+			return nil
 		}
 		if err := cmp.Or(tx.RequireRoom(request.Message), tx.Head.Block.Err()); err != nil {
 			return err

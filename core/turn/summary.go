@@ -48,10 +48,13 @@ func summarize(state *conversation.State, turn *conversation.Turn, ref string) (
 			item.NextAction = "inspect_original"
 		}
 		encoded, _ := json.Marshal(item)
-		if size += len(encoded) + 1; size <= maxSummaryUnits {
-			s.Invocations, s.Omitted = append(s.Invocations, item), s.Omitted-1
+		size += len(encoded) + 1
+		if size > maxSummaryUnits {
+			return false
 		}
-		return size <= maxSummaryUnits
+		s.Invocations = append(s.Invocations, item)
+		s.Omitted--
+		return true
 	}
 	if run.Calls > 0 {
 		open, err := state.OpenCalls()
@@ -69,7 +72,8 @@ func summarize(state *conversation.State, turn *conversation.Turn, ref string) (
 		if err != nil {
 			return "", err
 		}
-		if id = call.Previous; !call.Open() && !add(call) {
+		id = call.Previous
+		if !call.Open() && !add(call) {
 			break
 		}
 	}

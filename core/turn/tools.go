@@ -76,7 +76,8 @@ func ShowTool(g scope.Group, turnID, name, ref string) (*catalog.Definition, err
 	if err != nil {
 		return nil, err
 	}
-	if ref == "" && entry.Name != name && slices.ContainsFunc(window.Entries, func(e catalog.Entry) bool { return e.Tool.Name == name && e.Name != entry.Name }) {
+	namesake := func(e catalog.Entry) bool { return e.Tool.Name == name && e.Name != entry.Name }
+	if ref == "" && entry.Name != name && slices.ContainsFunc(window.Entries, namesake) {
 		return nil, fault.AuthorizationRequired.New("several systems have a tool %s", name)
 	}
 	return new(entry.Define(false)), nil

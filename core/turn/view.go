@@ -46,7 +46,7 @@ func Show(g scope.Group, turnID string) (*View, error) {
 	for _, member := range state.Scope.Members {
 		run := turn.Runs[member.Ref]
 		owed := slices.ContainsFunc(state.Head.Owed, func(o conversation.Owed) bool { return o.RunID == run.ID })
-		view.Runs = append(view.Runs, RunView{member.Ref, run.ID != "", run.Calls, owed})
+		view.Runs = append(view.Runs, RunView{Ref: member.Ref, Started: run.ID != "", Calls: run.Calls, Undelivered: owed})
 	}
 	return view, nil
 }

@@ -1,0 +1,93 @@
+package operator
+
+import (
+	"context"
+	"fmt"
+	"net/http"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"bailinghub/core/connection"
+	"bailinghub/core/fault"
+	"bailinghub/core/hub"
+	"bailinghub/core/scope"
+)
+
+// checkLogins asks about all logins in one round, and about each Hub once.
+func (h Home) checkLogins(ctx context.Context, exam Examination, connections []connection.Connection) []Check {
+	found := make([][]Check, len(connections))
+	var round sync.WaitGroup
+	for i, c := range connections {
+		sameHub := func(other connection.Connection) bool { return other.HubURL == c.HubURL && other.LoggedIn() }
+		firstOnHub := slices.IndexFunc(connections, sameHub) == i
+		round.Go(func() { found[i] = h.checkLogin(ctx, exam, fmt.Sprintf("connection %d", i+1), c, firstOnHub) })
+	}
+	round.Wait()
+	return slices.Concat(found...)
+}
+
+func (h Home) checkLogin(ctx context.Context, exam Examination, name string, c connection.Connection, alsoHub bool) (checks []Check) {
+	if !c.LoggedIn() {
+		return []Check{{Name: name, Status: "warning", Summary: "logged out", Fix: "Run `bailinghub connection login`."}}
+	}
+	if alsoHub {
+		checks = h.checkHub(ctx, name, c.HubURL)
+		if checks[0].err != nil {
+			return checks
+		}
+	}
+	if _, err := h.Connections.Prove(ctx, c.Binding); err != nil {
+		check := exam.storageFailure(name, err)
+		if fault.Is(err, fault.StorageCorrupt, fault.StorageNewer) {
+			// The detail would name the connection.
+			check.Summary = "its tokens cannot be read: " + fault.From(err).Message
+		} else if scope.IsRejection(err) {
+			check.Fix = "Run `bailinghub connection login` for it, unless its app or workspace is only switched off."
+		}
+		return append(checks, check)
+	}
+	login := finding(name, fmt.Sprintf("valid for %d more days, in the %s store", int(time.Until(c.ExpiresAt).Hours()/24), c.Backend), nil)
+	if item, needed := loginItem(c); needed {
+		login.Status, login.Summary, login.Fix = "warning", item.Summary, "See `bailinghub status`."
+	}
+	checks = append(checks, login)
+	if alsoHub {
+		checks = append(checks, checkFeatures(ctx, name+" features", h.Connections.Client(c.Binding)))
+	}
+	return checks
+}
+
+func (h Home) checkHub(ctx context.Context, name, url string) []Check {
+	response, err := h.Connections.Transport.Exchange(ctx, hub.Request{Method: http.MethodGet, URL: url + "/health"})
+	if err == nil && response.Status >= http.StatusInternalServerError {
+		err = fault.HubUnavailable.New("the Hub or a proxy answered HTTP %d", response.Status).Next("Tell the Hub's administrator.")
+	}
+	reach := finding(name+" hub", "reachable, with a trusted certificate", err)
+	if fault.Is(err, fault.HubUnreachable) {
+		reach.Fix = "Check the network, HTTPS_PROXY and that the Hub is running; BAILINGHUB_DEBUG=1 shows each request."
+	}
+	if err == nil && strings.HasPrefix(url, "http:") {
+		reach.Summary = "reachable, over plain HTTP"
+	}
+	hubTime, dateErr := http.ParseTime(response.Header.Get("Date"))
+	if dateErr != nil {
+		return []Check{reach}
+	}
+	clock := finding(name+" clock", "agrees with the Hub's", nil)
+	if skew := time.Since(hubTime).Abs(); skew > maxClockSkew {
+		clock.Status, clock.Summary, clock.Fix = "warning", fmt.Sprintf("differs from the Hub's by %s", skew.Round(time.Minute)), "Turn on time synchronisation."
+	}
+	return []Check{reach, clock}
+}
+
+func checkFeatures(ctx context.Context, name string, client *hub.Client) Check {
+	receipts, receiptsErr := client.HasReceipts(ctx)
+	cross, crossErr := client.HasCrossSystemArchive(ctx)
+	tasks, tasksErr := client.TaskControl(ctx)
+	knowledge, knowledgeErr := client.KnowledgeSupport(ctx)
+	answer := map[bool]string{true: "yes", false: "no"}
+	summary := fmt.Sprintf("receipts %s, cross-system %s, tasks %s, knowledge %s", answer[receipts], answer[cross], answer[tasks.Supported], answer[knowledge.Enabled])
+	return finding(name, summary, fault.Worst(receiptsErr, crossErr, tasksErr, knowledgeErr))
+}
