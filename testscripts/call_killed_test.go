@@ -45,10 +45,7 @@ func (k *killer) Write(lines []byte) (int, error) {
 }
 
 func TestCallScriptKilledAtRandom(t *testing.T) {
-	rows := 16
-	if os.Getenv("BAILINGHUB_TEST_LONG") == "1" {
-		rows = 500
-	}
+	rows := sized(16, 500)
 	o := newOffice(t)
 	var csv strings.Builder
 	for row := 1; row <= rows; row++ {

@@ -4,6 +4,7 @@ import (
 	"bufio"
 	"bytes"
 	"io/fs"
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -43,9 +44,7 @@ func scriptCommands() map[string]scriptCommand {
 		"capture": plain(2, captureCommand), "requests": plain(0, requestsCommand),
 		"json": jsonCommand, "hub": hubCommand, "stored": storedCommand,
 	}
-	for name, command := range topicCommands {
-		all[name] = command
-	}
+	maps.Copy(all, topicCommands)
 	return all
 }
 
@@ -128,7 +127,10 @@ func assertPath(ts *testscript.TestScript, document string, negated bool, args [
 	if value.Type == gjson.String {
 		got = value.Str
 	}
-	if len(args) == 2 && !value.Exists() || (value.Exists() && (len(args) == 1 || got == args[1])) == negated {
+	// With a VALUE the path must exist even under !, so that a mistyped one cannot pass.
+	missing := len(args) == 2 && !value.Exists()
+	holds := value.Exists() && (len(args) == 1 || got == args[1])
+	if missing || holds == negated {
 		ts.Fatalf("%s is %q", args[0], got)
 	}
 }

@@ -4,7 +4,6 @@ import (
 	"encoding/json"
 	"io"
 	"maps"
-	"net/http/httptest"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -23,10 +22,8 @@ type jobFields = map[string]any
 
 // jobHost plays an MCP host that starts `mcp --jobs` for a sandbox.
 type jobHost struct {
-	*testing.T
-	hub     *sandbox.Hub
-	control sandbox.Control
-	env     []string
+	*stage
+	env []string
 
 	server  *exec.Cmd
 	stdin   io.Closer
@@ -34,31 +31,17 @@ type jobHost struct {
 }
 
 func newJobHost(t *testing.T) *jobHost {
-	t.Parallel()
-	hub, err := sandbox.New(sandbox.Options{})
-	h := &jobHost{T: t, hub: hub}
-	h.check(err)
-	server := httptest.NewServer(hub)
-	t.Cleanup(server.Close)
-	t.Cleanup(hub.Close)
-	h.control.URL = server.URL
+	h := &jobHost{stage: newStage(t)}
 	h.env = []string{
-		"BAILINGHUB_HOME=" + filepath.Join(t.TempDir(), "home"), "BAILINGHUB_BASE_URL=" + server.URL,
-		"BAILINGHUB_CLIENT_TOKEN=" + hub.ClientToken(), "BAILINGHUB_ROUTE=orders", `BAILINGHUB_JOB_METADATA={"operator_uid":"alice"}`,
+		"BAILINGHUB_HOME=" + filepath.Join(t.TempDir(), "home"), "BAILINGHUB_BASE_URL=" + h.control.URL,
+		"BAILINGHUB_CLIENT_TOKEN=" + h.hub.ClientToken(), "BAILINGHUB_ROUTE=orders", `BAILINGHUB_JOB_METADATA={"operator_uid":"alice"}`,
 	}
 	h.start()
 	return h
 }
 
-func (h *jobHost) check(err error) {
-	h.Helper()
-	if err != nil {
-		h.Fatal(err)
-	}
-}
-
 func (h *jobHost) start() {
-	server := exec.CommandContext(h.Context(), filepath.Join(binDir, "bailinghub"), "mcp", "--jobs")
+	server := exec.CommandContext(h.Context(), binary(), "mcp", "--jobs")
 	server.Env = h.env
 	stdin, err := server.StdinPipe()
 	h.check(err)

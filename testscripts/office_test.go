@@ -1,53 +1,27 @@
 package testscripts
 
 import (
-	"net"
-	"net/http"
-	"net/http/httptest"
 	"os"
 	"os/exec"
 	"path/filepath"
-	"runtime"
-	"sync/atomic"
 	"testing"
 
 	"github.com/tidwall/gjson"
-
-	"bailinghub/core/sandbox"
 )
 
-// office is a home and a sandbox, for tests of calls that a scenario cannot express.
+// office is a stage with a home and two logins, whose commands run as processes.
 type office struct {
-	*testing.T
-	hub     *sandbox.Hub
-	control sandbox.Control
-	home    string
-	env     []string
-	// dials counts the connections that the Hub has accepted.
-	dials atomic.Int64
+	*stage
+	home string
+	env  []string
 }
 
 // newOffice logs alice in as shop and bob as depot.
 func newOffice(t *testing.T) *office {
-	if runtime.GOOS == "windows" {
-		t.Skip("this test keeps credentials in files, which Windows does not allow")
-	}
-	t.Parallel()
-	hub, err := sandbox.New(sandbox.Options{})
-	o := &office{T: t, hub: hub, home: filepath.Join(t.TempDir(), "home")}
-	o.check(err)
-	server := httptest.NewUnstartedServer(hub)
-	server.Config.ConnState = func(_ net.Conn, state http.ConnState) {
-		if state == http.StateNew {
-			o.dials.Add(1)
-		}
-	}
-	server.Start()
-	t.Cleanup(server.Close)
-	t.Cleanup(hub.Close)
-	o.control.URL = server.URL
+	needCredentialFiles(t)
+	o := &office{stage: newStage(t), home: filepath.Join(t.TempDir(), "home")}
 	o.env = []string{
-		"PATH=" + binDir + string(filepath.ListSeparator) + os.Getenv("PATH"), "BAILINGHUB_HOME=" + o.home, "BAILINGHUB_HUB_URL=" + server.URL,
+		"PATH=" + binDir + string(filepath.ListSeparator) + os.Getenv("PATH"), "BAILINGHUB_HOME=" + o.home, "BAILINGHUB_HUB_URL=" + o.control.URL,
 		"BAILINGHUB_ALLOW_FILE_CREDENTIAL_STORE=true", "DBUS_SESSION_BUS_ADDRESS=unix:path=" + filepath.Join(o.home, "no-bus"),
 	}
 	o.logIn("alice", "add", "shop", "--app", "shop", "--workspace", "orders")
@@ -55,15 +29,8 @@ func newOffice(t *testing.T) *office {
 	return o
 }
 
-func (o *office) check(err error) {
-	o.Helper()
-	if err != nil {
-		o.Fatal(err)
-	}
-}
-
 func (o *office) command(args ...string) *exec.Cmd {
-	cmd := exec.CommandContext(o.Context(), filepath.Join(binDir, "bailinghub"), args...)
+	cmd := exec.CommandContext(o.Context(), binary(), args...)
 	cmd.Env = append(cmd.Env, o.env...)
 	return cmd
 }

@@ -4,11 +4,9 @@ import (
 	"bytes"
 	"context"
 	"fmt"
-	"net/http/httptest"
 	"os"
 	"os/exec"
 	"path/filepath"
-	"runtime"
 	"slices"
 	"strings"
 	"sync"
@@ -26,30 +24,19 @@ import (
 // deskOfMany is a home with many conversations. It runs commands in this
 // process, which keeps building them quick.
 type deskOfMany struct {
-	*testing.T
-	hub       *sandbox.Hub
-	control   sandbox.Control
+	*stage
 	variables map[string]string
 	// store, if set, replaces the home.
 	store stores.Backend
 }
 
 func newDeskOfMany(t *testing.T) *deskOfMany {
-	if runtime.GOOS == "windows" {
-		t.Skip("this keeps credentials in files, which Windows does not allow")
-	}
-	t.Parallel()
-	hub, err := sandbox.New(sandbox.Options{})
-	if err != nil {
-		t.Fatal(err)
-	}
-	server := httptest.NewServer(hub)
-	t.Cleanup(server.Close)
-	t.Cleanup(hub.Close)
-	return &deskOfMany{t, hub, sandbox.Control{URL: server.URL}, map[string]string{
-		"BAILINGHUB_HOME": filepath.Join(t.TempDir(), "home"), "BAILINGHUB_HUB_URL": server.URL,
+	needCredentialFiles(t)
+	s := newStage(t)
+	return &deskOfMany{stage: s, variables: map[string]string{
+		"BAILINGHUB_HOME": filepath.Join(t.TempDir(), "home"), "BAILINGHUB_HUB_URL": s.control.URL,
 		"BAILINGHUB_ALLOW_FILE_CREDENTIAL_STORE": "true", "BAILINGHUB_TURN": "1",
-	}, nil}
+	}}
 }
 
 // try runs a line whose words hold no spaces. A login is for the account named like its connection.
@@ -82,10 +69,7 @@ func (d *deskOfMany) login(account string) string {
 
 func TestOneSyncDeliversAnOutagesBacklog(t *testing.T) {
 	d := newDeskOfMany(t)
-	total := 40
-	if os.Getenv("BAILINGHUB_TEST_LONG") == "1" {
-		total = 300
-	}
+	total := sized(40, 300)
 	const corrupt, revoked, approved = 7, 11, 13
 	alice, bob := d.login("alice"), d.login("bob")
 	for n := range total {
@@ -111,7 +95,7 @@ func TestOneSyncDeliversAnOutagesBacklog(t *testing.T) {
 	d.exits(0, "sandbox revoke --account bob")
 	d.exits(0, `sandbox set {"expire_tokens":true,"clear_requests":true}`)
 
-	sweep := exec.CommandContext(t.Context(), filepath.Join(binDir, "bailinghub"), "sync", "--all")
+	sweep := exec.CommandContext(t.Context(), binary(), "sync", "--all")
 	for name, value := range d.variables {
 		sweep.Env = append(sweep.Env, name+"="+value)
 	}

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
-	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
@@ -44,7 +43,7 @@ func prepare(ts *testscript.TestScript, args []string) *process {
 		stdin, args = ts.ReadFile(args[n-1]), args[:n-2]
 	}
 	ctx, cancel := context.WithTimeout(context.Background(), hangLimit)
-	p := &process{cmd: exec.CommandContext(ctx, filepath.Join(binDir, "bailinghub"), args[1:]...)}
+	p := &process{cmd: exec.CommandContext(ctx, binary(), args[1:]...)}
 	p.cmd.Dir, p.cmd.Stdin, p.cmd.Stdout, p.cmd.Stderr = ts.MkAbs("."), strings.NewReader(stdin), &p.stdout, &p.stderr
 	for _, name := range passedOn {
 		if value := ts.Getenv(name); value != "" {

@@ -38,10 +38,24 @@ func buildAndRun(m *testing.M) int {
 	return m.Run()
 }
 
-func TestScenarios(t *testing.T) {
-	if runtime.GOOS == "windows" {
-		t.Skip("the scenarios keep credentials in files, which Windows does not allow")
+func binary() string { return filepath.Join(binDir, "bailinghub") }
+
+// sized picks a test's size: small by default, and full on request.
+func sized(small, full int) int {
+	if os.Getenv("BAILINGHUB_TEST_LONG") == "1" {
+		return full
 	}
+	return small
+}
+
+func needCredentialFiles(t *testing.T) {
+	if runtime.GOOS == "windows" {
+		t.Skip("this test keeps credentials in files, which Windows does not allow")
+	}
+}
+
+func TestScenarios(t *testing.T) {
+	needCredentialFiles(t)
 	// Listing the binary's sources tells go test that they void a cached result.
 	for _, dir := range []string{"../cmd", "../commands", "../core", "../stores"} {
 		_ = filepath.WalkDir(dir, func(string, fs.DirEntry, error) error { return nil })
