@@ -67,6 +67,8 @@ func Call(ctx context.Context, connections *connection.Manager, request CallRequ
 	}
 }
 
+// attempt works in one conversation of the series. spent means that it never
+// ran there and never will, so the next one is to be tried.
 func (s series) attempt(ctx context.Context, g scope.Group, request CallRequest) (called Called, spent bool, err error) {
 	unlock, lockErr := lockOwner(ctx, g, request.Invocation.Wait)
 	if lockErr == nil {

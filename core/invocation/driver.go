@@ -56,6 +56,7 @@ const (
 	lockWait = 30 * time.Second
 )
 
+// run steps until the call has a result, or waiting can or may bring none.
 func (d *driver) run(ctx context.Context) (Outcome, error) {
 	deadline, poll, recoveries := time.Now().Add(d.patience.Wait), firstPoll, 0
 	for {

@@ -103,6 +103,7 @@ func (d *driver) conclude(cause error) (Outcome, error) {
 	return outcome, nil
 }
 
+// verdict is nil for a call that took effect. The order of its cases is their rank.
 func verdict(call *conversation.Call, approval string, cause error) *fault.Error {
 	lasting := !temporary(cause)
 	switch {

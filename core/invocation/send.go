@@ -29,6 +29,7 @@ func (d *driver) sendRefreshed(ctx context.Context) error {
 	return d.attempt(ctx, state, true)
 }
 
+// attempt proves, reserves and sends. With refresh it first reads the catalog again.
 func (d *driver) attempt(ctx context.Context, state *conversation.State, refresh bool) error {
 	turn, err := state.OpenTurn(d.request.Turn)
 	if err != nil {
@@ -149,6 +150,7 @@ func RunOf(state *conversation.State, turn *conversation.Turn, member conversati
 	return "", fault.RunNotStarted.New("%s has no run in this turn", member.Ref)
 }
 
+// guard refuses a write that an earlier call has made, or still may.
 func (d *driver) guard(state *conversation.State, call *conversation.Call) error {
 	original, err := state.Duplicate(call)
 	switch {

@@ -80,18 +80,24 @@ func (e Examination) needsKeyring(connections []connection.Connection) bool {
 // maxAlike bounds the findings under one name.
 const maxAlike = 10
 
-// once drops a failure that an earlier check met too, and counts those past maxAlike.
-func once(checks []Check) (kept []Check) {
-	seen, alike := map[string]bool{}, map[string]int{}
-	checks = slices.DeleteFunc(checks, func(check Check) bool {
+// once drops a storage failure that an earlier check met too, and shortens the rest.
+func once(checks []Check) []Check {
+	seen := map[string]bool{}
+	return shortened(slices.DeleteFunc(checks, func(check Check) bool {
 		repeated := seen[check.Summary]
 		seen[check.Summary] = fault.ClassOf(check.err) == fault.Storage
-		if !repeated && check.err != nil {
+		return repeated
+	}))
+}
+
+// shortened keeps maxAlike failures under each name, and counts the others.
+func shortened(checks []Check) (kept []Check) {
+	alike, shown := map[string]int{}, map[string]int{}
+	for _, check := range checks {
+		if check.err != nil {
 			alike[check.Name]++
 		}
-		return repeated
-	})
-	shown := map[string]int{}
+	}
 	for _, check := range checks {
 		if check.err != nil {
 			shown[check.Name]++
