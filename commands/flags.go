@@ -10,10 +10,10 @@ func (c *command) allFlags() []cli.Flag { return slices.Concat(c.flags, commonFl
 
 func commonFlags() []cli.Flag {
 	return []cli.Flag{
-		stringFlag("output", "print `json|text`; the default is text on a terminal, else json"),
+		stringFlag("output", "print `json|text`; default text on a terminal, else json"),
 		stringFlag("get", "print only the value at this gjson `PATH`, strings unquoted"),
 		boolFlag("ascii", "escape non-ASCII characters in JSON, for PowerShell 5"),
-		durationFlag("timeout", "give up after this `DURATION`; by default only each request is bounded"),
+		durationFlag("timeout", "give up after this `DURATION`"),
 		boolFlag("help", "show help"),
 	}
 }

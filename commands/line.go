@@ -7,9 +7,9 @@ import (
 	"time"
 
 	"github.com/urfave/cli/v2"
-	"github.com/xrash/smetrics"
 
 	"bailinghub/core/fault"
+	"bailinghub/core/text"
 )
 
 // line is a command line sorted into its parts. urfave/cli stops reading flags
@@ -158,12 +158,7 @@ func takesValue(flag cli.Flag) bool {
 }
 
 func suggest(word string, names []string, prefix string) string {
-	best, bestScore := "", 0.78
-	for _, name := range names {
-		if score := smetrics.JaroWinkler(word, name, 0.7, 4); len(word) < 64 && score > bestScore {
-			best, bestScore = name, score
-		}
-	}
+	best := text.Closest(word, names)
 	if best == "" {
 		return ""
 	}

@@ -35,16 +35,25 @@ func (s *step) report(r result, err error) int {
 		}
 	}
 	if failure := fault.From(err); failure != nil {
-		s.notice("bailinghub: %s", strings.Join(strings.Fields(failure.Error()+". "+failure.NextAction), " "))
+		advice := failure.NextAction
+		if s.forPeople() {
+			advice = failure.AdviceForPerson()
+		}
+		s.notice("bailinghub: %s", strings.Join(strings.Fields(failure.Error()+". "+advice), " "))
 	}
 	return int(fault.ClassOf(err))
 }
 
-func (s *step) print(r result, failure error) error {
+// forPeople reports that stdout gets tables and sentences.
+func (s *step) forPeople() bool {
 	output, _ := s.line.value("output")
+	_, get := s.line.value("get")
+	return !get && (output == "text" || output != "json" && isTerminal(s.Stdout))
+}
+
+func (s *step) print(r result, failure error) error {
 	path, get := s.line.value("get")
-	terminal := isTerminal(s.Stdout)
-	forPeople := !get && (output == "text" || output != "json" && terminal)
+	terminal, forPeople := isTerminal(s.Stdout), s.forPeople()
 	if forPeople && (r.text != nil || r.document == nil) {
 		var out screen
 		if r.text != nil {

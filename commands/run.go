@@ -50,7 +50,7 @@ func Run(ctx context.Context, env *Env, args []string) (code int) {
 // dispatch hands urfave/cli the line in the one order that it parses rightly.
 func (s *step) dispatch() (outcome result, err error) {
 	chosen := s.line.command()
-	if s.line.has("help") {
+	if s.line.has("help") || chosen.run == nil && s.forPeople() {
 		return silence, writeHelp(s.Stdout, s.line.path)
 	}
 	app := &cli.App{

@@ -65,8 +65,10 @@ type LoginResult struct {
 	Connection Connection
 	// Existing means that Add found a live login and did nothing.
 	Existing bool
-	Replaced []Connection
-	Leftover []Leftover
+	// OtherPerson means that the name now acts as someone else than it last did.
+	OtherPerson bool
+	Replaced    []Connection
+	Leftover    []Leftover
 }
 
 // Leftover is a replaced login that stays, marked CleanupRequired.
@@ -123,11 +125,14 @@ func (m *Manager) login(ctx context.Context, request LoginRequest, reuse bool, d
 		return LoginResult{}, err
 	}
 	m.sweepStaged(ctx, request.Name, "")
-	return m.loginAs(ctx, fresh, request, drain)
+	result, err := m.loginAs(ctx, fresh, request, drain)
+	now := result.Connection
+	result.OtherPerson = now.Name == request.Name && holder.Identity != "" && holder.Identity != now.Identity
+	return result, err
 }
 
-// holderOf returns the connection that has the request's name, if any, and
-// with reuse whether it is live.
+// holderOf returns the connection that has the request's name, if any. With
+// reuse it returns the one that acts for that name, and whether it is live.
 func (m *Manager) holderOf(ctx context.Context, request LoginRequest, reuse bool) (holder Connection, live bool, err error) {
 	registry, err := m.Registry()
 	if err != nil {
@@ -141,6 +146,7 @@ func (m *Manager) holderOf(ctx context.Context, request LoginRequest, reuse bool
 	case !taken && len(registry.Connections) >= maxConnections:
 		err = fault.InputTooLarge.New("there are already %d connections", maxConnections).Next("Remove one first.")
 	case taken && reuse:
+		holder = registry.Successor(holder)
 		if live, err = m.seemsLive(ctx, holder); live {
 			holder.Rejected = ""
 		}
@@ -210,8 +216,8 @@ func (m *Manager) obtainGrant(ctx context.Context, request LoginRequest, back *c
 	case hub.RefusedWith(err, "invalid_client"):
 		return grant, asked, fault.HubRefused.New("the Hub has no enabled app %s with workspace %s", request.App, request.Workspace).
 			Next("Check --app and --workspace with the Hub's administrator.")
-	case fault.Is(err, fault.HubBadResponse, fault.HubUnsupported):
-		return grant, asked, fault.From(err).Next("Check that %s is the Hub's address, and that the Hub has agent logins.", request.HubURL)
+	case fault.Is(err, fault.HubBadResponse, fault.HubUnsupported, fault.HubUnreachable, fault.HubUnavailable, fault.Unauthorized):
+		return grant, asked, fault.From(err).Next("Check that %s is the Hub's address, and that it is running Core 0.7 or later.", request.HubURL)
 	case err != nil:
 		return grant, asked, err
 	}

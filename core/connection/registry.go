@@ -121,6 +121,15 @@ func (r Registry) ByName(name string) (Connection, bool) {
 	return r.find(func(c Connection) bool { return c.Name == name })
 }
 
+// Successor returns the same person's login that takes new work in place of c,
+// which is c itself unless it was replaced and is only finishing its own.
+func (r Registry) Successor(c Connection) Connection {
+	if next, found := r.ByKey(c.ReplacedBy); found && next.Identity == c.Identity {
+		return next
+	}
+	return c
+}
+
 func (r Registry) find(match func(Connection) bool) (Connection, bool) {
 	if i := slices.IndexFunc(r.Connections, match); i >= 0 {
 		return r.Connections[i], true

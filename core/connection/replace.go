@@ -42,7 +42,7 @@ func (r *Registry) enrol(fresh Connection, deadKey string) {
 		switch old := &r.Connections[i]; {
 		case old.Key == deadKey:
 			old.Name, old.CleanupRequired, old.ReplacedBy = spare, true, fresh.Key
-		case old.sameSystem(fresh.Binding) && old.Identity == fresh.Identity:
+		case old.LoggedIn() && old.sameSystem(fresh.Binding) && old.Identity == fresh.Identity:
 			old.CleanupRequired, old.ReplacedBy = true, fresh.Key
 		}
 	}

@@ -123,8 +123,7 @@ func deliver(ctx context.Context, c Connection, force bool, drain Drain) ([]stri
 	case err != nil && force:
 		return append(open, "Open work could not be checked: "+fault.From(err).Error()), nil
 	case err == nil && len(open) > 0 && !force:
-		shown := strings.Join(open[:min(len(open), 3)], " ")
-		return open, fault.ConnectionBusy.New("the login still has open work, so it was not revoked").Detailed("%s", shown)
+		return open, fault.ConnectionBusy.New("the login still has open work, so it was not revoked")
 	}
 	return open, err
 }
@@ -153,7 +152,7 @@ func (m *Manager) erase(ctx context.Context, c Connection) error {
 		return err
 	}
 	err = m.edit(ctx, c.Key, func(c *Connection) {
-		*c = Connection{Binding: c.Binding, Name: c.Name, Backend: c.Backend, Retiring: true, CleanupRequired: c.CleanupRequired}
+		*c = Connection{Binding: c.Binding, Name: c.Name, Backend: c.Backend, Identity: c.Identity, Retiring: true, CleanupRequired: c.CleanupRequired}
 		c.SessionID = ""
 	})
 	if err == nil {

@@ -1,6 +1,7 @@
 package conversation
 
 import (
+	"cmp"
 	"time"
 
 	"bailinghub/core/fault"
@@ -52,9 +53,10 @@ func (b *Block) Err() error {
 	if b.Permanent() {
 		return fault.BindingChanged.New("%s was logged out, removed or replaced, so this conversation is blocked for good", b.who())
 	}
-	code := fault.Named(b.Code)
-	if code == nil {
-		code = fault.Unauthorized
+	code := cmp.Or(fault.Named(b.Code), fault.Unauthorized)
+	if code == fault.LoginLost {
+		return code.New("%s was lost with the answer to a token refresh, so this whole conversation is blocked", b.who()).
+			Next("Stop. A person must run `bailinghub connection login`, and start a new conversation.")
 	}
 	return code.New("the Hub rejected %s, so this whole conversation is blocked", b.who()).
 		Next("Stop. If access was only switched off for a while, a person can run `bailinghub scope restore`; otherwise they must log in again and start a new conversation.")

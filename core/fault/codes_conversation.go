@@ -9,7 +9,7 @@ const (
 
 // Scopes and turns.
 var (
-	ScopeUnconfirmed      = define("scope_unconfirmed", Blocked, "The scope is a draft that the host has not confirmed.", "Use `scope set --lock`, or give `turn start` the --scope-revision that `scope set` printed.")
+	ScopeUnconfirmed      = define("scope_unconfirmed", Blocked, "The scope is a draft that the host has not confirmed.", "Repeat the selection with --lock, or give `turn start` the --scope-revision that it printed.")
 	ScopeNeedsSelection   = define("scope_needs_selection", Blocked, "The last selection failed or is still running.", "Run `bailinghub scope set` again.")
 	ScopeRequired         = define("scope_required", Blocked, "The conversation has no business scope.", "The host must run `bailinghub scope set KEY --lock` before a conversation's first turn.")
 	ScopeLost             = define("scope_lost", Blocked, "The conversation started, but its scope is gone.", newConversation)

@@ -1,0 +1,27 @@
+package text
+
+import (
+	"strings"
+
+	"github.com/xrash/smetrics"
+)
+
+// Closest returns the name that a mistyped word most likely means, or "".
+func Closest(word string, names []string) (best string) {
+	const likeness, longestWord = 0.78, 128
+	if len(word) > longestWord {
+		return ""
+	}
+	bestScore := likeness
+	for _, name := range names {
+		score := smetrics.JaroWinkler(word, name, 0.7, 4)
+		// Such as id for call-id, and the reverse.
+		if strings.HasSuffix(name, "-"+word) || strings.HasSuffix(word, "-"+name) {
+			score = max(score, 0.9)
+		}
+		if score > bestScore {
+			best, bestScore = name, score
+		}
+	}
+	return best
+}
