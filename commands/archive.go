@@ -14,6 +14,7 @@ import (
 	"bailinghub/core/hub"
 	"bailinghub/core/operator"
 	"bailinghub/core/scope"
+	"bailinghub/core/text"
 	"bailinghub/core/turn"
 )
 
@@ -65,13 +66,26 @@ func (s *step) deliveryOptions(archiveOnly bool) turn.DeliveryOptions {
 	return turn.DeliveryOptions{ArchiveOnly: archiveOnly, RetryRefused: s.flags.Bool("retry-refused")}
 }
 
+// noticeUnknown keeps a mistyped id from passing for a delivered conversation.
+// It is no failure, since a host may sync one that never had a turn.
+func (s *step) noticeUnknown(g scope.Group, status archive.Status) {
+	if status.SyncState != "inactive" {
+		return
+	}
+	if _, err := g.Existing(); fault.Is(err, fault.ConversationNotFound) {
+		s.notice("bailinghub: nothing is stored for the conversation %q", g.ID)
+	}
+}
+
 func runSync(s *step, g scope.Group) (result, error) {
 	delivery, err := operator.Sync(s.ctx, g, s.deliveryOptions(false))
+	s.noticeUnknown(g, delivery.Archive)
 	return result{document: delivery, text: func(out *screen) { out.line("%s", describeDelivery(delivery)) }}, err
 }
 
 func runArchiveSync(s *step, g scope.Group) (result, error) {
 	delivery, err := operator.Sync(s.ctx, g, s.deliveryOptions(true))
+	s.noticeUnknown(g, delivery.Archive)
 	return shown(&delivery.Archive, writeArchiveStatus), err
 }
 
@@ -86,10 +100,10 @@ func runSyncAll(archiveOnly bool) func(*step, operator.Home) (result, error) {
 				delivered++
 			}
 		}
-		summary := count(delivered, "conversation") + " up to date."
+		summary := text.Count(delivered, "conversation") + " up to date."
 		switch {
 		case failed > 0:
-			summary = fmt.Sprintf("%s up to date, %d not.", count(delivered, "conversation"), failed)
+			summary = fmt.Sprintf("%s up to date, %d not.", text.Count(delivered, "conversation"), failed)
 		case delivered == 0 && err == nil:
 			summary = "Nothing is pending."
 		}
@@ -106,7 +120,7 @@ func describeDelivery(d turn.Delivery) string {
 	case d.Archive.Events == 0:
 		return "Not delivered."
 	}
-	return fmt.Sprintf("Not delivered: %s and %s.", count(d.Archive.Pending, "event"), count(d.PendingCompletions, "completion"))
+	return fmt.Sprintf("Not delivered: %s and %s.", text.Count(d.Archive.Pending, "event"), text.Count(d.PendingCompletions, "completion"))
 }
 
 func runArchiveStatus(s *step, g scope.Group) (result, error) {
@@ -115,6 +129,7 @@ func runArchiveStatus(s *step, g scope.Group) (result, error) {
 		return result{}, err
 	}
 	status, err := archive.Check(s.ctx, g, history)
+	s.noticeUnknown(g, status)
 	return shown(&status, writeArchiveStatus), err
 }
 
@@ -122,7 +137,7 @@ func runArchiveStatusAll(s *step, home operator.Home) (result, error) {
 	rows, err := operator.Sweep(s.ctx, home, operator.Everything, func(g scope.Group) (archive.Status, error) { return archive.Check(s.ctx, g, nil) })
 	return swept(rows, []string{"STATE", "EVENTS", "PENDING", "MISSING"}, func(a archive.Status) []string {
 		return []string{a.State, strconv.Itoa(a.Events), strconv.Itoa(a.Pending), strconv.Itoa(a.Missing)}
-	}, count(len(rows), "conversation")+"."), err
+	}, text.Count(len(rows), "conversation")+"."), err
 }
 
 func writeArchiveStatus(out *screen, status *archive.Status) {
@@ -133,12 +148,12 @@ func writeArchiveStatus(out *screen, status *archive.Status) {
 		out.line("No archive: this conversation has no frozen business scope.")
 		return
 	}
-	out.line("Archive %s: %d of %s delivered.", strings.Replace(status.State, "recovery_gap", status.SyncState, 1), status.Events-status.Pending, count(status.Events, "event"))
+	out.line("Archive %s: %d of %s delivered.", strings.Replace(status.State, "recovery_gap", status.SyncState, 1), status.Events-status.Pending, text.Count(status.Events, "event"))
 	if status.Cause != "" {
 		out.line("Cause: %s.", status.Cause)
 	}
 	if status.Missing > 0 {
-		out.line("Recovery gap: %s never reached it.", count(status.Missing, "visible message"))
+		out.line("Recovery gap: %s never reached it.", text.Count(status.Missing, "visible message"))
 	} else if status.Coverage != "unverified" {
 		out.line("It holds every message of the history.")
 	}

@@ -11,7 +11,8 @@ func callCommand() *command {
 			"even across a new login. The exit code is the business outcome's.\n" + argumentsHelp,
 		example: `bailinghub call stock_adjust sku=MUG-1 delta=-2 --connection warehouse --id breakage-0412 --reason "Two mugs broke"`,
 		flags: argumentFlags(stringFlag("connection", "act as the connection with this `NAME`"),
-			stringFlag("id", "an `ID` for this action; needed unless the tool is read-only"), stringFlag("reason", "`TEXT` for the audit trail")),
+			stringFlag("id", "an `ID` for this action; needed unless the tool is read-only"), stringFlag("reason", "`TEXT` for the audit trail"),
+			boolFlag("allow-duplicate", "run even if an equal write is still open")),
 		run: runCall,
 	}
 }
@@ -27,6 +28,7 @@ func runCall(s *step) (result, error) {
 	if err != nil {
 		return result{}, err
 	}
+	request.AllowDuplicate = s.flags.Bool("allow-duplicate")
 	connections, err := s.connections()
 	if err != nil {
 		return result{}, err

@@ -63,7 +63,7 @@ func addConnection(s *step, manager *connection.Manager) (result, error) {
 	}
 	switch {
 	case request.HubURL == "":
-		return result{}, s.usage("missing --hub")
+		return result{}, s.usage("missing --hub or BAILINGHUB_HUB_URL")
 	case request.App == "":
 		return result{}, s.usage("missing --app")
 	case request.Workspace == "":
@@ -103,6 +103,9 @@ func (s *step) logIn(manager *connection.Manager, request connection.LoginReques
 	c := login.Connection
 	if c.Name != request.Name {
 		s.notice("%s still names the earlier login, so the new one is called %s.", request.Name, c.Name)
+	}
+	if login.OtherPerson {
+		s.notice("%s now acts as someone else than before. So will every script that uses this name.", c.Name)
 	}
 	if c.CleanupRequired {
 		s.notice("%s was replaced and takes no new turns. Finish with `bailinghub connection remove %s`.", c.Name, c.Key)

@@ -57,9 +57,10 @@ func showConnections(out *screen, views []connectionView) {
 		if v.Current {
 			mark = "* "
 		}
-		rows = append(rows, []string{mark + v.Name, cmp.Or(v.Subject.Name, "-"), inWords(v.State), relative(v.ExpiresAt), v.App + "/" + v.Workspace, v.HubURL, v.Key})
+		rows = append(rows, []string{mark + v.Name, cmp.Or(v.Subject.Name, "-"), inWords(v.State), v.Key})
 	}
-	out.table([]string{"  NAME", "ACCOUNT", "STATE", "ENDS", "WORKSPACE", "HUB", "KEY"}, rows)
+	out.table([]string{"  NAME", "ACCOUNT", "STATE", "KEY"}, rows)
+	out.line("\n`bailinghub connection status NAME` shows the Hub, workspace and end date.")
 	for _, v := range views {
 		switch v.State {
 		case connection.StateCleanupRequired:
@@ -106,9 +107,10 @@ func showWorkspaces(out *screen, workspaces []hub.Workspace) {
 
 type loginView struct {
 	connectionView
-	NewLogin bool           `json:"new_login"`
-	Replaced []retiredView  `json:"replaced"`
-	Cleanup  []leftoverView `json:"cleanup_connections"`
+	NewLogin    bool           `json:"new_login"`
+	OtherPerson bool           `json:"identity_changed"`
+	Replaced    []retiredView  `json:"replaced"`
+	Cleanup     []leftoverView `json:"cleanup_connections"`
 }
 
 type retiredView struct {
@@ -123,7 +125,7 @@ type leftoverView struct {
 }
 
 func viewLogin(manager *connection.Manager, login connection.LoginResult) loginView {
-	view := loginView{connectionView: viewConnection(manager, login.Connection), NewLogin: !login.Existing}
+	view := loginView{connectionView: viewConnection(manager, login.Connection), NewLogin: !login.Existing, OtherPerson: login.OtherPerson}
 	for _, old := range login.Replaced {
 		view.Replaced = append(view.Replaced, retiredView{old.Name, old.Key})
 	}
@@ -138,7 +140,11 @@ func (v loginView) show(out *screen) {
 	case !v.NewLogin:
 		out.line("%s is already logged in.", v.Name)
 	case len(v.Replaced) > 0:
-		out.line("Logged in to %s, replacing %s.", v.Name, count(len(v.Replaced), "earlier login"))
+		var names []string
+		for _, old := range v.Replaced {
+			names = append(names, old.Name)
+		}
+		out.line("Logged in to %s, replacing your earlier %s.", v.Name, strings.Join(names, " and "))
 	default:
 		out.line("Logged in to %s.", v.Name)
 	}

@@ -13,6 +13,7 @@ import (
 	"bailinghub/core/fault"
 	"bailinghub/core/operator"
 	"bailinghub/core/sandbox"
+	"bailinghub/core/text"
 	"bailinghub/stores"
 	"bailinghub/stores/credentials"
 )
@@ -95,8 +96,8 @@ func (d *demo) tell(hubURL string) {
 	for _, effect := range state.Get("effects").Array() {
 		d.write("  %s ran as %s with %s\n", effect.Get("tool"), effect.Get("account"), effect.Get("arguments"))
 	}
-	d.write("  %s, %s, and an archive of %s.\n", count(int(state.Get("effects.#").Int()), "write"),
-		count(len(state.Get(`runs.#(status=="completed")#`).Array()), "completed run"), count(int(state.Get("archives.0.events.#").Int()), "event"))
+	d.write("  %s, %s, and an archive of %s.\n", text.Count(int(state.Get("effects.#").Int()), "write"),
+		text.Count(len(state.Get(`runs.#(status=="completed")#`).Array()), "completed run"), text.Count(int(state.Get("archives.0.events.#").Int()), "event"))
 }
 
 func (d *demo) write(format string, args ...any) {
@@ -105,7 +106,11 @@ func (d *demo) write(format string, args ...any) {
 	}
 }
 
-func (d *demo) say(format string, args ...any) { d.write("\n# "+format+"\n", args...) }
+func (d *demo) say(format string, args ...any) {
+	var out screen
+	writeWrapped(&out, "# ", fmt.Sprintf(format, args...))
+	d.write("\n%s", strings.ReplaceAll(out.String(), "\n  ", "\n# "))
+}
 
 func (d *demo) keep(name, value string) string {
 	d.names = append(d.names, " "+value, ` "$`+name+`"`)

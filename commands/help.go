@@ -11,9 +11,10 @@ func writeHelp(w io.Writer, path []*command) error {
 	l := line{path: path}
 	c := l.command()
 	var out screen
-	out.line("%s.", c.summary)
+	writeWrapped(&out, "", c.summary+".")
 	if c.about != "" {
-		out.line("\n%s", c.about)
+		out.line("")
+		writeWrapped(&out, "", strings.ReplaceAll(c.about, "\n", " "))
 	}
 	out.line("\nUSAGE\n  %s", l.usageLine())
 	if c.children != nil {
@@ -22,17 +23,28 @@ func writeHelp(w io.Writer, path []*command) error {
 		for _, child := range c.children {
 			rows = append(rows, []string{"  " + child.name, child.summary})
 		}
-		out.table(nil, rows)
+		writeTerms(&out, rows)
 	}
 	if c.flags != nil {
 		out.line("\nFLAGS")
-		out.table(nil, flagRows(c.flags))
+		writeTerms(&out, flagRows(c.flags))
 	}
 	out.line("\nCOMMON FLAGS")
-	out.table(nil, flagRows(commonFlags()))
+	writeTerms(&out, flagRows(commonFlags()))
 	out.line("\nEXAMPLE\n  %s", strings.ReplaceAll(c.example, "\n", "\n  "))
 	_, err := io.WriteString(w, out.String())
 	return err
+}
+
+// writeTerms is a table of two columns, whose second wraps.
+func writeTerms(out *screen, rows [][]string) {
+	width := 0
+	for _, row := range rows {
+		width = max(width, len(row[0])+2)
+	}
+	for _, row := range rows {
+		writeWrapped(out, row[0]+strings.Repeat(" ", width-len(row[0])), row[1])
+	}
 }
 
 func (l line) usageLine() string {

@@ -6,10 +6,12 @@ import (
 	"strings"
 
 	"bailinghub/core/conversation"
+	"bailinghub/core/fault"
 	"bailinghub/core/hub"
 	"bailinghub/core/invocation"
 	"bailinghub/core/operator"
 	"bailinghub/core/scope"
+	"bailinghub/core/text"
 )
 
 func invocationCommand() *command {
@@ -56,6 +58,9 @@ func withInvocation(run func(*step, scope.Group) (invocation.Outcome, error)) fu
 			return r, err
 		}
 		outcome, err := run(s, g)
+		if fault.Is(err, fault.InvocationUnbound) {
+			err = fault.From(err).Detailed("looked in %q, which --conversation or BAILINGHUB_CONVERSATION names", id)
+		}
 		return shown(&outcome, writeOutcome), err
 	})
 }
@@ -96,7 +101,7 @@ func runInvocationResumeAll(s *step, home operator.Home) (result, error) {
 			calls = append(calls, describeOutcome(&call.Outcome))
 		}
 		return []string{strings.Join(calls, "; "), strconv.Itoa(r.Waiting)}
-	}, fmt.Sprintf("%s decided, %d still awaiting approval.", count(taken, "call"), waiting)), err
+	}, fmt.Sprintf("%s decided, %d still awaiting approval.", text.Count(taken, "call"), waiting)), err
 }
 
 func (s *step) stateFilter() (string, error) {

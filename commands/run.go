@@ -98,7 +98,8 @@ func (c *command) arity() (least, most int) {
 		if word[0] != '[' {
 			least++
 		}
-		if most++; strings.HasSuffix(word, "...") {
+		most++
+		if strings.HasSuffix(word, "...") {
 			return least, -1
 		}
 	}

@@ -10,6 +10,7 @@ import (
 	"bailinghub/core/conversation"
 	"bailinghub/core/operator"
 	"bailinghub/core/scope"
+	"bailinghub/core/text"
 )
 
 func scopeCommand() *command {
@@ -63,13 +64,17 @@ func runScopeRestoreAll(s *step, home operator.Home) (result, error) {
 		return view, cmp.Or(failure, err)
 	})
 	rows = slices.DeleteFunc(rows, func(row operator.Row[*scope.View]) bool { return row.Result == nil && row.Err == nil })
-	return swept(rows, []string{"MODE"}, func(v *scope.View) []string { return []string{v.Mode} }, count(len(rows), "blocked conversation")+" checked."), err
+	return swept(rows, []string{"MODE"}, func(v *scope.View) []string { return []string{v.Mode} }, text.Count(len(rows), "blocked conversation")+" checked."), err
 }
 
 // showScope prints the scope as it now stands, also beside a failure.
 func showScope(g scope.Group, failure error) (result, error) {
 	view, err := g.Show()
-	return shown(view, writeScope), cmp.Or(failure, err)
+	if failure != nil {
+		// In words, the scope that stays would read like success.
+		return shown(view, func(*screen, *scope.View) {}), failure
+	}
+	return shown(view, writeScope), err
 }
 
 func writeScope(out *screen, v *scope.View) {

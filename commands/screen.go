@@ -9,6 +9,8 @@ import (
 	"time"
 	"unicode"
 
+	"bailinghub/core/text"
+
 	"github.com/rivo/uniseg"
 )
 
@@ -27,10 +29,11 @@ func (s *screen) table(header []string, rows [][]string) {
 	if header != nil {
 		rows = slices.Insert(rows, 0, header)
 	}
+	oneLine := strings.NewReplacer("\n", " ", "\t", " ")
 	var widths []int
 	for _, row := range rows {
 		for i := range row {
-			row[i] = strings.NewReplacer("\n", " ", "\t", " ").Replace(forTerminal(row[i]))
+			row[i] = oneLine.Replace(forTerminal(row[i]))
 			if i == len(widths) {
 				widths = append(widths, 0)
 			}
@@ -64,14 +67,6 @@ func forTerminal(s string) string {
 	}, s)
 }
 
-// count writes "1 event" or "3 events".
-func count(n int, noun string) string {
-	if n != 1 {
-		noun += "s"
-	}
-	return fmt.Sprintf("%d %s", n, noun)
-}
-
 // inWords writes a state such as awaiting_approval for a person.
 func inWords[S ~string](state S) string { return strings.ReplaceAll(string(state), "_", " ") }
 
@@ -85,11 +80,11 @@ func relative(t time.Time) string {
 	case d < time.Minute:
 		return "just now"
 	case d < time.Hour:
-		span = count(int(d.Minutes()), "minute")
+		span = text.Count(int(d.Minutes()), "minute")
 	case d < 48*time.Hour:
-		span = count(int(d.Hours()), "hour")
+		span = text.Count(int(d.Hours()), "hour")
 	default:
-		span = count(int(d.Hours()/24), "day")
+		span = text.Count(int(d.Hours()/24), "day")
 	}
 	if t.After(time.Now()) {
 		return "in " + span
@@ -119,6 +114,18 @@ func clipped(text string, cells int) string {
 		}
 	}
 	return head.String() + "…" + tail.String()
+}
+
+// shortened keeps the beginning of prose.
+func shortened(prose string, cells int) string {
+	if uniseg.StringWidth(prose) <= cells {
+		return prose
+	}
+	var head strings.Builder
+	for letters, used := uniseg.NewGraphemes(prose), 1; letters.Next() && used+letters.Width() <= cells; used += letters.Width() {
+		head.WriteString(letters.Str())
+	}
+	return strings.TrimRight(head.String(), " ") + "…"
 }
 
 // writeWrapped breaks prose between words, indenting each further line as far as

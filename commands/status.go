@@ -9,6 +9,7 @@ import (
 
 	"bailinghub/core/fault"
 	"bailinghub/core/operator"
+	"bailinghub/core/text"
 )
 
 func statusCommand() *command {
@@ -25,7 +26,7 @@ func runStatus(s *step, home operator.Home) (result, error) {
 		return result{}, err
 	}
 	if len(items) > 0 && s.flags.Bool("check") {
-		err = fault.NeedsAttention.New("found %s", count(len(items), "open item"))
+		err = fault.NeedsAttention.New("found %s", text.Count(len(items), "open item"))
 	}
 	return result{
 		document: map[string]any{"ok": len(items) == 0, "items": items},
@@ -49,7 +50,7 @@ func writeItems(out *screen, items []operator.Item, all bool) {
 			n++
 		}
 		writeKind(out, kind, items[:n], all)
-		totals = append(totals, fmt.Sprintf("%s %d", inWords(kind), n))
+		totals = append(totals, fmt.Sprintf("%s (%d)", inWords(kind), n))
 		items = items[n:]
 	}
 	writeWrapped(out, "In all: ", strings.Join(totals, ", ")+".")

@@ -7,6 +7,7 @@ import (
 
 	"bailinghub/core/fault"
 	"bailinghub/core/operator"
+	"bailinghub/core/text"
 )
 
 func allFlag(which string) cli.Flag { return boolFlag("all", "do this for every "+which) }
@@ -96,7 +97,7 @@ func writeFailures[T any](out *screen, rows []operator.Row[T]) {
 		}
 		name := clipped(cmp.Or(row.Conversation, row.Folder), 2*idCells)
 		if others := alike[key(failure)] - 1; others > 2 {
-			name += " and " + count(others, "other")
+			name += " and " + text.Count(others, "other")
 			folded[key(failure)] = true
 		}
 		out.line("%s", name)

@@ -9,7 +9,6 @@ import (
 
 	"bailinghub/core/catalog"
 	"bailinghub/core/scope"
-	"bailinghub/core/text"
 	"bailinghub/core/turn"
 )
 
@@ -77,12 +76,12 @@ func runToolsShow(s *step, g scope.Group, turnID string) (result, error) {
 
 func writeTools(out *screen, definitions []catalog.Definition, withheld []string) {
 	var rows [][]string
+	room := lineCells
 	for _, d := range definitions {
-		description, rest := text.Cut(d.Description, 60)
-		if rest != "" {
-			description += "…"
-		}
-		rows = append(rows, []string{d.Name, kindOfTool(d), description})
+		room = min(room, lineCells-len(d.Name)-len("  needs approval  "))
+	}
+	for _, d := range definitions {
+		rows = append(rows, []string{d.Name, kindOfTool(d), shortened(d.Description, max(room, 20))})
 	}
 	if rows == nil {
 		out.line("No tools.")

@@ -90,7 +90,8 @@ func runTurnStart(s *step, g scope.Group, turnID string) (result, error) {
 func writeStarted(out *screen, started *turn.Started) {
 	switch {
 	case started.Mode == "chat":
-		out.line("Ordinary chat: nothing was stored or sent.")
+		out.line("Ordinary chat: nothing was stored or sent. It stays so; for business, run")
+		out.line("`bailinghub scope set` on a new conversation before its first turn.")
 		return
 	case started.Closed:
 		out.line("This turn has already ended. Its old calls still replay.")
@@ -172,7 +173,7 @@ func runTurnComplete(s *step, g scope.Group, turnID string) (r result, err error
 		}
 		out.line("Turn %s. %s", done.Status, describeDelivery(done.Delivery))
 		if done.OpenCalls > 0 {
-			out.line("Still open: %s. See `bailinghub status`.", count(done.OpenCalls, "call"))
+			out.line("Still open: %s. See `bailinghub status`.", text.Count(done.OpenCalls, "call"))
 		}
 	}), err
 }

@@ -105,7 +105,8 @@ func (k Kind[T]) open(key string, raw []byte) (envelope, error) {
 			Schema  string `json:"schema"`
 			Version int    `json:"version"`
 		}
-		if record = (envelope{}); json.Unmarshal(raw, &format) == nil {
+		record = envelope{}
+		if json.Unmarshal(raw, &format) == nil {
 			record.Schema, record.Version = format.Schema, format.Version
 		}
 	}

@@ -58,9 +58,9 @@ func Call(ctx context.Context, connections *connection.Manager, request CallRequ
 			continue
 		}
 		if called.State == "" {
-			called = nothing
+			called.State = conversation.NotDispatched
 		}
-		if called.State != conversation.NotDispatched || called.DuplicateOf != "" {
+		if called.State != conversation.NotDispatched || fault.Is(err, fault.IDConflict) && called.DuplicateOf != "" {
 			called.Conversation = g.ID
 		}
 		return called, err
@@ -91,7 +91,7 @@ func (s series) attempt(ctx context.Context, g scope.Group, request CallRequest)
 		return spend(ctx, g)
 	default:
 		// An open turn is started again, so that a run whose answer was lost is found.
-		err = s.begin(ctx, g, request)
+		called.DuplicateOf, err = s.begin(ctx, g, request)
 		if state.Scope.Locked && fault.Is(err, fault.ScopeFrozen, fault.IDConflict) {
 			return spend(ctx, g)
 		}
@@ -159,18 +159,28 @@ func (s series) checkConnection(frozen conversation.Scope, name string) error {
 	return fault.IDConflict.New("this id was used with the connection %q", frozen.Owner.Connection)
 }
 
-func (s series) begin(ctx context.Context, g scope.Group, request CallRequest) error {
+// begin starts the call's turn, unless it would duplicate the write that it names.
+func (s series) begin(ctx context.Context, g scope.Group, request CallRequest) (duplicateOf string, err error) {
 	c, key, err := current(s.connections, request.Connection)
 	if err != nil {
-		return err
+		return "", err
+	}
+	if request.ID != "" && !request.Invocation.AllowDuplicate {
+		holder, twin, err := openTwin(s.connections, key, request.Invocation)
+		if twin != "" {
+			err = fault.DuplicateWrite.New("this would repeat the write %s, which is still open", twin).Detailed("conversation %s", holder)
+		}
+		if err != nil {
+			return twin, err
+		}
 	}
 	if err := g.Set(ctx, scope.Selection{Keys: []string{key}, Lock: true, Owner: conversation.Owner{Command: byCall, Connection: c.Name}}); err != nil {
-		return err
+		return "", err
 	}
 	// The message is archived, so it names the tool and never its arguments.
 	message := cmp.Or(request.Reason, fmt.Sprintf("Run %.64s.", request.Invocation.Tool))
 	_, err = turn.Start(ctx, g, turn.StartRequest{Turn: onlyTurn, Message: message})
-	return err
+	return "", err
 }
 
 // deliverCall reports whether everything reached the Hub. What did not stays

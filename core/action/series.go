@@ -52,16 +52,13 @@ func (s series) read(g scope.Group) (*conversation.State, error) {
 }
 
 // current resolves a name to the login that acts for it now. A replaced login
-// can stay listed to finish its open work, but takes nothing new.
+// can stay listed to finish its open work, but takes nothing new. A key is exact.
 func current(connections *connection.Manager, name string) (named connection.Connection, key string, err error) {
-	if named, err = connections.Resolve(name); err != nil || named.ReplacedBy == "" {
+	if named, err = connections.Resolve(name); err != nil || name == named.Key {
 		return named, named.Key, err
 	}
 	registry, err := connections.Registry()
-	if successor, found := registry.ByKey(named.ReplacedBy); found && successor.Identity == named.Identity {
-		return named, successor.Key, err
-	}
-	return named, named.Key, err
+	return named, registry.Successor(named).Key, err
 }
 
 func (s series) checkOwner(state *conversation.State) error {

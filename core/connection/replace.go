@@ -77,7 +77,8 @@ func (m *Manager) replaceOlder(ctx context.Context, registry Registry, fresh Con
 				r.edit(fresh.Key, func(c *Connection) { c.Name = fresh.Name })
 			}
 		})
-		if done.Connection = old; err != nil {
+		done.Connection = old
+		if err != nil {
 			result.Leftover = append(result.Leftover, Leftover{done, err})
 			continue
 		}

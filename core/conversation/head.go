@@ -83,6 +83,15 @@ func (h *Head) Closed() bool { return h.Abandoned || h.Pruned }
 // nobody has written off.
 func (h *Head) Undelivered() bool { return !h.Abandoned && (h.Outbox.Pending() > 0 || len(h.Owed) > 0) }
 
+// Refusal is the first thing that the Hub has refused for good, or nil.
+func (h *Head) Refusal() *Refusal {
+	refusal := h.Outbox.Refusal
+	for _, owed := range h.Owed {
+		refusal = cmp.Or(refusal, owed.Refusal)
+	}
+	return refusal
+}
+
 // Busy reports anything that revoking a member or pruning would strand.
 func (h *Head) Busy() bool { return h.Turn != nil || len(h.OpenCalls) > 0 || h.Undelivered() }
 

@@ -39,7 +39,8 @@ func (tx *Tx) Reindex() (repaired bool, err error) {
 	if errors.Is(err, stores.ErrCorrupt) {
 		err = tx.Unlist()
 	}
-	if tx.marked = revision > 0 && tx.Scope.State != Lost; err != nil || tx.marked || !tx.Head.needsAttention() {
+	tx.marked = revision > 0 && tx.Scope.State != Lost
+	if err != nil || tx.marked || !tx.Head.needsAttention() {
 		return false, err
 	}
 	return true, tx.MarkPending()

@@ -57,10 +57,13 @@ func (t *Turn) Started() bool {
 	return slices.ContainsFunc(slices.Collect(maps.Values(t.Runs)), func(run Run) bool { return run.ID != "" })
 }
 
+// IsOpen reports whether this is the turn that is open.
+func (s *State) IsOpen(turnID string) bool { return s.Head.Turn != nil && s.Head.Turn.ID == turnID }
+
 // Turn finds a turn, open or ended. It is nil if it never started.
 func (s *State) Turn(id string) (*Turn, error) {
-	if open := s.Head.Turn; open != nil && open.ID == id {
-		return open, nil
+	if s.IsOpen(id) {
+		return s.Head.Turn, nil
 	}
 	ended, err := s.entry("turn-" + s.turnKey(id))
 	return ended.Turn, err
@@ -88,7 +91,8 @@ func (s *State) OpenTurn(id string) (*Turn, error) {
 }
 
 func (tx *Tx) putTurn(turn *Turn) {
-	if tx.changed = true; !turn.Open() {
+	tx.changed = true
+	if !turn.Open() {
 		tx.journal("turn-"+tx.turnKey(turn.ID), entry{Turn: turn})
 	}
 }
@@ -251,7 +255,8 @@ func (tx *Tx) SettleOwed(owed Owed, refusal *Refusal) error {
 	if i < 0 {
 		return nil
 	}
-	if tx.changed = true; refusal != nil {
+	tx.changed = true
+	if refusal != nil {
 		tx.Head.Owed[i].Refusal = refusal
 		return nil
 	}

@@ -25,8 +25,7 @@ func classify(r Response) *fault.Error {
 	}
 	failure := byCode(r.Status, body.Error)
 	if body.Message != "" {
-		words, _ := text.Cut(text.Redact(body.Message), 300)
-		failure = failure.Detailed("%s", words)
+		failure = failure.Detailed("%s", text.Excerpt(body.Message))
 	}
 	if seconds, err := strconv.Atoi(r.Header.Get("Retry-After")); err == nil && seconds > 0 {
 		failure.RetryAfter = time.Duration(min(seconds, 86400)) * time.Second

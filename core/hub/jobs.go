@@ -183,6 +183,6 @@ func (c *JobClient) explain(method string, r Response) *fault.Error {
 	default:
 		failure = byCode(status, "").Dispatched(fault.DispatchUnknown)
 	}
-	words, _ := text.Cut(text.Redact(strings.ReplaceAll(body.Error, c.Token, "[redacted]")), 300)
+	words := text.Excerpt(strings.ReplaceAll(body.Error, c.Token, "[redacted]"))
 	return failure.Detailed("%s", words)
 }

@@ -176,7 +176,7 @@ func (d *driver) load() (*conversation.State, error) {
 		d.call = nil
 	}
 	turn := d.turn()
-	d.mayDispatch = !d.readOnly && (turn == "" || isOpen(state, turn))
+	d.mayDispatch = !d.readOnly && (turn == "" || state.IsOpen(turn))
 	return state, nil
 }
 
@@ -188,22 +188,30 @@ func (d *driver) turn() string {
 	return d.resumption.Turn
 }
 
-func isOpen(state *conversation.State, turnID string) bool {
-	return state.Head.Turn != nil && state.Head.Turn.ID == turnID
+// sameCall also keeps the arguments, in case the call must be sent again.
+func (d *driver) sameCall(state *conversation.State) bool {
+	if d.arguments == nil {
+		d.arguments = d.request.encodeLike(d.call)
+	}
+	return d.request.matches(state, d.call, d.arguments) && (d.request.Ref == "" || d.request.Ref == d.call.Ref)
 }
 
-func (d *driver) sameCall(state *conversation.State) bool {
-	r, call := d.request, d.call
-	if r.Tool != call.Tool && r.Tool != call.Alias || r.Ref != "" && r.Ref != call.Ref {
-		return false
+// Repeats reports whether the request has the tool and arguments of a journalled call.
+func (r Request) Repeats(state *conversation.State, call *conversation.Call) bool {
+	return r.matches(state, call, r.encodeLike(call))
+}
+
+// encodeLike types the arguments as the call's were. It is nil if they cannot be.
+func (r Request) encodeLike(call *conversation.Call) jsontext.Value {
+	arguments, _, err := r.Arguments.Encode(catalog.Retyping(call.Typed))
+	if err != nil {
+		return nil
 	}
-	if d.arguments == nil {
-		var err error
-		if d.arguments, _, err = r.Arguments.Encode(catalog.Retyping(call.Typed)); err != nil {
-			return false
-		}
-	}
-	return call.Fingerprint == fingerprint(state, call, d.arguments)
+	return arguments
+}
+
+func (r Request) matches(state *conversation.State, call *conversation.Call, arguments jsontext.Value) bool {
+	return (r.Tool == call.Tool || r.Tool == call.Alias) && call.Fingerprint == fingerprint(state, call, arguments)
 }
 
 func fingerprint(state *conversation.State, call *conversation.Call, arguments jsontext.Value) string {

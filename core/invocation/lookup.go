@@ -9,6 +9,7 @@ import (
 	"bailinghub/core/fault"
 	"bailinghub/core/hub"
 	"bailinghub/core/scope"
+	"bailinghub/core/text"
 )
 
 // lookup finds a tool by name in the members' catalogs. It sends no content,
@@ -52,6 +53,7 @@ func (d *driver) prepareLookedUp(ctx context.Context, proof *scope.Proof, l *loo
 			return nil, d.Observe(ctx, l.members[i].Ref, failure)
 		}
 	}
+	closest := l.closest()
 	var state *conversation.State
 	err := proof.Admit(ctx, func(tx *conversation.Tx) error {
 		turn, err := tx.OpenTurn(l.turn)
@@ -73,10 +75,24 @@ func (d *driver) prepareLookedUp(ctx context.Context, proof *scope.Proof, l *loo
 		return nil, err
 	}
 	call, err := d.prepare(state, state.Head.Turn)
-	if d.call != nil && fault.Is(err, fault.ToolNotFound) {
+	switch {
+	case !fault.Is(err, fault.ToolNotFound):
+	case d.call != nil:
 		err = errChanged(d.call)
+	case closest != "" && closest != l.name:
+		err = fault.ToolNotFound.New("there is no tool %s (did you mean %s?)", l.name, closest)
 	}
 	return call, err
+}
+
+func (l *lookup) closest() string {
+	var names []string
+	for _, list := range l.catalogs {
+		for _, tool := range list.Tools {
+			names = append(names, tool.Name)
+		}
+	}
+	return text.Closest(l.name, names)
 }
 
 // merge loads the one tool. Under a new revision it also reloads what the

@@ -95,8 +95,7 @@ func (d *driver) conclude(cause error) (Outcome, error) {
 	if failure := verdict(d.call, d.approval, cause); failure != nil {
 		if failure.Code == fault.RejectedBeforeDispatch {
 			// With --get the reason would otherwise show nowhere.
-			reason, _ := text.Cut(text.Redact(d.text), 300)
-			failure = failure.Detailed("%s", reason)
+			failure = failure.Detailed("%s", text.Excerpt(d.text))
 		}
 		return outcome, failure.Dispatched(dispatchOf(d.call))
 	}

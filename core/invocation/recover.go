@@ -153,7 +153,7 @@ func (d *driver) canResend(state *conversation.State) bool {
 
 // resendable reports a call that could go again, if a caller brought its arguments.
 func resendable(state *conversation.State, call *conversation.Call) bool {
-	return call.Unfinished() && !call.Acknowledged && isOpen(state, call.Turn)
+	return call.Unfinished() && !call.Acknowledged && state.IsOpen(call.Turn)
 }
 
 // recoverBlind is for Core 0.7, where only a resume or a resend can tell.

@@ -75,10 +75,3 @@ func withRemedy(id, folder string, err error) error {
 	}
 	return err
 }
-
-func counted(n int, noun string) string {
-	if n != 1 {
-		noun += "s"
-	}
-	return fmt.Sprintf("%d %s", n, noun)
-}

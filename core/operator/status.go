@@ -13,6 +13,7 @@ import (
 	"bailinghub/core/fault"
 	"bailinghub/core/hub"
 	"bailinghub/core/scope"
+	"bailinghub/core/text"
 )
 
 const (
@@ -143,10 +144,7 @@ func openItems(g scope.Group, state *conversation.State, strict bool) (items []I
 // deliveryItem says what keeps saved work from the Hub. It has no Kind if nothing does.
 func deliveryItem(state *conversation.State, blocked error, active bool) Item {
 	head := &state.Head
-	refusal := head.Outbox.Refusal
-	for _, owed := range head.Owed {
-		refusal = cmp.Or(refusal, owed.Refusal)
-	}
+	refusal := head.Refusal()
 	saved, abandon := undelivered(head), commandLine("conversation abandon", state.ID)
 	switch {
 	case head.Closed():
@@ -203,11 +201,11 @@ func undelivered(head *conversation.Head) string {
 	case events == 0 && owed == 0:
 		return "everything is delivered"
 	case owed == 0:
-		return counted(events, "event") + " undelivered"
+		return text.Count(events, "event") + " undelivered"
 	case events == 0:
-		return counted(owed, "completion") + " undelivered"
+		return text.Count(owed, "completion") + " undelivered"
 	default:
-		return counted(events, "event") + " and " + counted(owed, "completion") + " undelivered"
+		return text.Count(events, "event") + " and " + text.Count(owed, "completion") + " undelivered"
 	}
 }
 

@@ -20,3 +20,9 @@ func Redact(s string) string {
 	}
 	return s
 }
+
+// Excerpt is as much of another party's words as an error should quote.
+func Excerpt(s string) string {
+	excerpt, _ := Cut(Redact(s), 300)
+	return excerpt
+}

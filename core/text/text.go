@@ -8,6 +8,7 @@ import (
 	"encoding/hex"
 	"hash"
 	"io"
+	"strconv"
 	"strings"
 	"unicode"
 	"unicode/utf16"
@@ -88,4 +89,12 @@ func sum(h hash.Hash, parts []string) string {
 		_, _ = io.WriteString(h, part)
 	}
 	return hex.EncodeToString(h.Sum(nil))
+}
+
+// Count writes "1 event" or "3 events".
+func Count(n int, noun string) string {
+	if n != 1 {
+		noun += "s"
+	}
+	return strconv.Itoa(n) + " " + noun
 }

@@ -1,7 +1,6 @@
 package turn
 
 import (
-	"cmp"
 	"context"
 	"slices"
 
@@ -45,11 +44,9 @@ func Deliver(ctx context.Context, g scope.Group, options DeliveryOptions) (Deliv
 	head := &state.Head
 	delivery.PendingCompletions = len(head.Owed)
 	delivery.Delivered = head.Outbox.Pending() == 0 && len(head.Owed) == 0 && state.Scope.State != conversation.Lost
-	refusal := head.Outbox.Refusal
-	for _, owed := range head.Owed {
-		if !options.ArchiveOnly {
-			refusal = cmp.Or(refusal, owed.Refusal)
-		}
+	refusal := head.Refusal()
+	if options.ArchiveOnly {
+		refusal = head.Outbox.Refusal
 	}
 	switch {
 	case state.Scope.State == conversation.Lost:

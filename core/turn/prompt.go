@@ -66,7 +66,7 @@ func scrub(value any, keepRefs bool) any {
 }
 
 func namesSecret(key string) bool {
-	key = strings.NewReplacer("_", "", "-", "").Replace(strings.ToLower(key))
+	key = strings.ReplaceAll(strings.ReplaceAll(strings.ToLower(key), "_", ""), "-", "")
 	for _, word := range []string{"token", "secret", "password", "cookie", "apikey", "accesskey", "secretkey", "privatekey", "credential", "credentials", "sessionid"} {
 		if strings.HasSuffix(key, word) {
 			return true

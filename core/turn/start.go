@@ -69,7 +69,7 @@ func Start(ctx context.Context, g scope.Group, request StartRequest) (*Started, 
 	err = proof.Admit(ctx, func(tx *conversation.Tx) error {
 		// Only a turn that is still open may act on its descriptions' answers.
 		state = tx.State
-		if isOpen(state, turn.ID) {
+		if state.IsOpen(turn.ID) {
 			rejected = directory.reject(tx)
 		}
 		return nil
@@ -77,22 +77,18 @@ func Start(ctx context.Context, g scope.Group, request StartRequest) (*Started, 
 	if err := cmp.Or(err, rejected); err != nil {
 		return nil, err
 	}
-	if len(opening.members) > 0 && isOpen(state, turn.ID) {
+	if len(opening.members) > 0 && state.IsOpen(turn.ID) {
 		if state, err = opening.start(ctx, proof); err != nil {
 			return nil, err
 		}
 	}
-	if !isOpen(state, turn.ID) {
+	if !state.IsOpen(turn.ID) {
 		return &Started{Mode: "business", Closed: true}, nil
 	}
 	started := &Started{Mode: "business", Directory: directory.entries(state, proof, opening), Context: opening.contexts(proof)}
 	started.SystemPrompt = systemPrompt(state.Scope, started.Directory, started.Context)
 	started.Tools, err = offer(state, state.Head.Turn, request.Format)
 	return started, err
-}
-
-func isOpen(state *conversation.State, turnID string) bool {
-	return state.Head.Turn != nil && state.Head.Turn.ID == turnID
 }
 
 // readOpen reads a conversation for work that needs this turn to be open.
