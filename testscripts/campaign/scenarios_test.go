@@ -196,7 +196,7 @@ var detours = []func(*stage, command) command{
 
 // checkRepeat wants a repeat to end as an undisturbed command would have.
 func (s *stage) checkRepeat(sc scenario, repeat *run) {
-	// Only an abandonment or a logout has no need of its login.
-	lost := slices.ContainsFunc(s.chat.members, s.gone) && repeat.name() != "conversation abandon" && repeat.name() != "connection logout"
+	// These end a login or follow its end, so its loss excuses nothing.
+	lost := slices.ContainsFunc(s.chat.members, s.gone) && !slices.Contains([]string{"conversation abandon", "connection logout", "connection login"}, repeat.name())
 	s.require(repeat.exit == sc.exit || lost, repeatFinishes, "the repeat exited %d, not %d", repeat.exit, sc.exit)
 }
