@@ -21,32 +21,23 @@ func Due(head *conversation.Head, retryRefused bool) bool {
 	return !head.Abandoned && head.Outbox.Pending() > 0 && (refusal == nil || refusal.Unsupported || retryRefused)
 }
 
-// Upload sends the events that state holds, in batches, saving the cursor
-// after each. The proof must have been admitted.
-func Upload(ctx context.Context, proof *scope.Proof, state *conversation.State) error {
-	u := uploader{proof, state, state.Head.Outbox.HubID}
-	err := u.upload(ctx)
-	if err == nil {
-		return nil
-	}
+// Upload sends the events that state holds, in batches. The proof must have
+// been admitted. The cursor is saved between batches; how the last one ended is
+// left in settle, for the caller to commit with whatever else it delivered.
+func Upload(ctx context.Context, proof *scope.Proof, state *conversation.State) (settle func(*conversation.Tx), err error) {
+	u := uploader{Proof: proof, state: state, hubID: state.Head.Outbox.HubID}
+	err = u.upload(ctx)
 	if fault.Is(err, fault.AccessWithdrawn) && u.toolsAreOff(ctx) {
 		err = fault.HubRefused.New("the Hub archives only workspaces that have tools switched on")
 	}
-	refused := hub.IsPermanent(err)
-	recordErr := proof.Record(ctx, func(tx *conversation.Tx) error {
-		if u.hubID != "" {
-			// An acknowledged batch saves the enrollment. Without one, this does.
-			tx.Acknowledge(u.hubID, conversation.Cursor{})
-		}
-		if refused {
-			tx.RefuseEvents(refusalOf(err))
-		}
-		return nil
-	})
-	if refused {
-		return recordErr
+	if !hub.IsPermanent(err) {
+		return u.acknowledge, proof.Observe(ctx, "", err)
 	}
-	return fault.Worst(recordErr, proof.Observe(ctx, "", err))
+	refusal := refusalOf(err)
+	return func(tx *conversation.Tx) {
+		u.acknowledge(tx)
+		tx.RefuseEvents(refusal)
+	}, nil
 }
 
 func refusalOf(err error) conversation.Refusal {
@@ -72,6 +63,14 @@ type uploader struct {
 	state *conversation.State
 	// hubID is empty until every member has confirmed.
 	hubID string
+	// acknowledged is how far the Hub has taken this upload.
+	acknowledged conversation.Cursor
+}
+
+func (u *uploader) acknowledge(tx *conversation.Tx) {
+	if u.hubID != "" {
+		tx.Acknowledge(u.hubID, u.acknowledged)
+	}
 }
 
 func (u *uploader) upload(ctx context.Context) error {
@@ -94,7 +93,8 @@ func (u *uploader) upload(ctx context.Context) error {
 			if err := u.send(ctx, batch, end); err != nil {
 				return err
 			}
-			if err := Recheck(ctx, u.Proof); err != nil {
+			// Saving the cursor is also the recheck before the next batch.
+			if err := u.Admit(ctx, func(tx *conversation.Tx) error { u.acknowledge(tx); return nil }); err != nil {
 				return err
 			}
 			batch, size = nil, 0
@@ -159,11 +159,16 @@ func (u *uploader) send(ctx context.Context, batch []hub.Event, end conversation
 	if err != nil {
 		return err
 	}
-	return u.Record(ctx, func(tx *conversation.Tx) error {
-		if last > tx.Head.Outbox.Events {
-			return fault.HubBadResponse.New("the Hub holds %d events and this home only %d, as after a restore from an older backup", last, tx.Head.Outbox.Events)
+	if last > u.state.Head.Outbox.Events {
+		// Another command may have saved and delivered more meanwhile.
+		latest, err := u.Read()
+		if err != nil {
+			return err
 		}
-		tx.Acknowledge(u.hubID, end)
-		return nil
-	})
+		if saved := latest.Head.Outbox.Events; last > saved {
+			return fault.HubBadResponse.New("the Hub holds %d events and this home only %d, as after a restore from an older backup", last, saved)
+		}
+	}
+	u.acknowledged = end
+	return nil
 }

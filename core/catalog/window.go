@@ -4,6 +4,7 @@
 package catalog
 
 import (
+	"reflect"
 	"slices"
 
 	"github.com/go-json-experiment/json"
@@ -72,7 +73,7 @@ func (w *Window) Merge(found Found) (names []string) {
 		if IsReserved(tool.Name) || slices.Contains(loaded.Quarantined, tool.Name) {
 			continue
 		}
-		entry := newEntry(tool, found.System)
+		entry := w.newEntry(tool, found.System)
 		contradicts := func(e Entry) bool { return e.Tool.Name == tool.Name && e.Digest != entry.Digest }
 		if w.withdraw(found.Ref, contradicts) {
 			loaded.Quarantined = append(loaded.Quarantined, tool.Name)
@@ -90,8 +91,14 @@ func (w *Window) Merge(found Found) (names []string) {
 	return names
 }
 
-func newEntry(tool hub.Tool, system string) Entry {
-	entry := Entry{Name: tool.Name, Digest: Digest(tool), Tool: Tool(tool)}
+func (w *Window) newEntry(tool hub.Tool, system string) Entry {
+	entry := Entry{Name: tool.Name, Tool: Tool(tool)}
+	// Members of one system mostly send the very same bytes.
+	if i := slices.IndexFunc(w.Entries, func(e Entry) bool { return e.Tool.Name == tool.Name && reflect.DeepEqual(e.Tool, entry.Tool) }); i >= 0 {
+		entry.Digest = w.Entries[i].Digest
+	} else {
+		entry.Digest = Digest(tool)
+	}
 	if system != "" {
 		entry.Name = "bh_" + text.Hash(system, entry.Digest)[:20] + "_" + tool.Name[:min(len(tool.Name), 40)]
 	}

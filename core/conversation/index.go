@@ -22,11 +22,7 @@ type mark struct {
 
 func (c *Conversation) markKey() string { return pendingDir + "/" + c.hash }
 
-// MarkPending enters the conversation in the index now, ahead of the commit.
-func (tx *Tx) MarkPending() error {
-	if tx.marked {
-		return nil
-	}
+func (tx *Tx) markPending() error {
 	err := markKind.Put(tx.store, tx.markKey(), mark{tx.ID})
 	tx.marked = err == nil
 	return err
@@ -43,7 +39,7 @@ func (tx *Tx) Reindex() (repaired bool, err error) {
 	if err != nil || tx.marked || !tx.Head.needsAttention() {
 		return false, err
 	}
-	return true, tx.MarkPending()
+	return true, tx.markPending()
 }
 
 // ClearStaleMark drops a mark that a killed step left behind.

@@ -176,12 +176,12 @@ func (t *Turn) setRun(ref string, run Run) {
 	t.Runs[ref] = run
 }
 
-// LinkRun records a run that the Hub started, and reports whether it is news.
+// LinkRun records, once, a run that the Hub started.
 // In an ended turn it only adds the link and the completion that is now owed.
-func (tx *Tx) LinkRun(turn *Turn, ref string, started hub.Run, onDemand bool) bool {
+func (tx *Tx) LinkRun(turn *Turn, ref string, started hub.Run, onDemand bool) {
 	run := turn.Runs[ref]
 	if run.ID != "" || tx.Head.Closed() {
-		return false
+		return
 	}
 	run.ID = started.ID
 	turn.setRun(ref, run)
@@ -195,7 +195,6 @@ func (tx *Tx) LinkRun(turn *Turn, ref string, started hub.Run, onDemand bool) bo
 	if !turn.Open() {
 		tx.Head.Owed = append(tx.Head.Owed, Owed{Turn: turn.ID, Ref: ref, RunID: run.ID})
 	}
-	return true
 }
 
 // Ending is how a turn ends.

@@ -16,8 +16,10 @@ type Tx struct {
 	marked  bool
 	// journaled names the entries of Head.Recent that this step wrote.
 	journaled map[string]bool
-	// parts are written before the head, and after runs once it is stored.
-	parts, after []func() error
+	// parts are written before the head, and caches beside it. after runs once
+	// the head is stored.
+	parts, caches, after []func() error
+	lastCheck            func() error
 }
 
 // Update runs change and commits what it did, unless it fails. Change must not
@@ -45,26 +47,28 @@ func (c *Conversation) Record(ctx context.Context, change func(*Tx) error) error
 	return c.Update(context.WithoutCancel(ctx), change)
 }
 
+// LastCheck can still stop the step once the conversation is in the pending index.
+func (tx *Tx) LastCheck(check func() error) { tx.lastCheck = check }
+
 func (tx *Tx) commit() error {
-	if tx.changed && tx.Head.needsAttention() {
-		if err := tx.MarkPending(); err != nil {
-			return err
-		}
+	if tx.changed && tx.Head.needsAttention() && !tx.marked {
+		tx.parts = append(tx.parts, tx.markPending)
 	}
-	// Side by side, the parts share the disk's flushes.
-	var parts errgroup.Group
-	parts.SetLimit(16)
-	for _, write := range tx.parts {
-		parts.Go(write)
-	}
-	if err := parts.Wait(); err != nil {
+	if err := together(tx.parts); err != nil {
 		return err
 	}
-	if tx.changed {
-		tx.Head.UpdatedAt = now()
-		if err := headKind.Save(tx.store, tx.key("head"), tx.headRevision, tx.Head); err != nil {
+	if tx.lastCheck != nil {
+		if err := tx.lastCheck(); err != nil {
 			return err
 		}
+	}
+	last := tx.caches
+	if tx.changed {
+		tx.Head.UpdatedAt = now()
+		last = append(last, func() error { return headKind.Save(tx.store, tx.key("head"), tx.headRevision, tx.Head) })
+	}
+	if err := together(last); err != nil {
+		return err
 	}
 	if tx.marked && !tx.Head.needsAttention() {
 		// A stale mark costs one extra look, so failing to clear it is no failure.
@@ -76,6 +80,19 @@ func (tx *Tx) commit() error {
 		}
 	}
 	return nil
+}
+
+// together lets writes share the disk's flushes.
+func together(writes []func() error) error {
+	if len(writes) == 1 {
+		return writes[0]()
+	}
+	var running errgroup.Group
+	running.SetLimit(16)
+	for _, write := range writes {
+		running.Go(write)
+	}
+	return running.Wait()
 }
 
 // writePart stores a record that means nothing until the head counts it, so it

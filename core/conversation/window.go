@@ -41,9 +41,10 @@ func (s Scope) Found(member Member, revision string, tools []hub.Tool) catalog.F
 	return found
 }
 
-// StoreWindow replaces the open turn's window.
+// StoreWindow replaces the open turn's window. It is only a cache of what the
+// Hub said, so a kill may keep it without the head, or the head without it.
 func (tx *Tx) StoreWindow(turn *Turn, window *catalog.Window) {
-	writePart(tx, windowKind, "tools", storedWindow{turn.ID, *window})
+	tx.caches = append(tx.caches, func() error { return windowKind.Put(tx.store, tx.key("tools"), storedWindow{turn.ID, *window}) })
 	if turn.Used != nil {
 		turn.Used = nil
 		tx.putTurn(turn)

@@ -90,11 +90,12 @@ func (h *Hub) checkUpload(x *exchange, m ArtifactMetadata) error {
 	case x.size > m.Bytes:
 		return refuse(http.StatusRequestEntityTooLarge, "artifact_too_large", "")
 	}
-	if _, err := h.openWorkspace(x.session, x.route, 0); err != nil {
+	w, err := h.openWorkspace(x.session, x.route, 0)
+	if err != nil {
 		return err
 	}
 	switch r := h.runs.get(m.RunID); {
-	case !h.switches.artifacts:
+	case !h.switches.artifacts || h.switches.workspaces[w.Route] == modeRuntimeOff:
 		return refuse(http.StatusForbidden, "artifact_upload_disabled", "")
 	case sha256Hex(x.raw) != m.SHA256:
 		return mismatch

@@ -111,58 +111,74 @@ func send(ctx context.Context, g scope.Group, state *conversation.State, options
 	if err != nil {
 		return err
 	}
-	var completeErr, uploadErr error
-	scope.Together(func() {
-		completeErr = completeRuns(ctx, proof, state, options.due(state), frozen)
-	}, func() {
+	runs := newCompleter(proof, options.due(state), frozen)
+	settleUpload, uploadErr := func(*conversation.Tx) {}, error(nil)
+	scope.Together(append(scope.ForEach(state.Scope.Members, func(m int, member conversation.Member) {
+		runs.failures[m] = runs.complete(ctx, member)
+	}), func() {
 		if archive.Due(&state.Head, options.RetryRefused) {
-			uploadErr = archive.Upload(ctx, proof, state)
-		}
-	})
-	return fault.Worst(completeErr, uploadErr)
-}
-
-// completeRuns serves members side by side, and each member's runs in order,
-// since a completion becomes part of that member's memory.
-func completeRuns(ctx context.Context, proof *scope.Proof, state *conversation.State, due []conversation.Owed, frozen map[string]map[string]hub.Completion) error {
-	if len(due) == 0 {
-		return nil
-	}
-	members := state.Scope.Members
-	answered, refusals := make([]bool, len(due)), make([]*conversation.Refusal, len(due))
-	failures, stopped := make([]error, len(members)), make([]error, len(members))
-	scope.Together(scope.ForEach(members, func(m int, member conversation.Member) {
-		first := true
-		for i, owed := range due {
-			if owed.Ref != member.Ref || failures[m] != nil {
-				continue
-			}
-			if !first {
-				if stopped[m] = archive.Recheck(ctx, proof); stopped[m] != nil {
-					return
-				}
-			}
-			first = false
-			switch err := proof.Client(member).CompleteRun(ctx, owed.RunID, frozen[owed.Turn][owed.Ref]); {
-			case hub.IsPermanent(err):
-				answered[i], refusals[i] = true, &conversation.Refusal{Cause: fault.From(err).Message}
-			default:
-				answered[i], failures[m] = err == nil, err
-			}
+			settleUpload, uploadErr = archive.Upload(ctx, proof, state)
 		}
 	})...)
-	err := proof.Record(ctx, func(tx *conversation.Tx) error {
-		for m, failure := range failures {
-			failures[m] = scope.Reject(tx, members[m].Ref, failure)
+	// One durable write records the whole round.
+	err = g.Record(ctx, func(tx *conversation.Tx) error {
+		settleUpload(tx)
+		return runs.settle(tx)
+	})
+	return fault.Worst(append(runs.failures, uploadErr, err)...)
+}
+
+// completer sends owed completions. Each member's goroutine fills only its own
+// elements of the slices.
+type completer struct {
+	*scope.Proof
+	due    []conversation.Owed
+	frozen map[string]map[string]hub.Completion
+	// answered and refusals are in the order of due, and failures of the members.
+	answered []bool
+	refusals []*conversation.Refusal
+	failures []error
+}
+
+func newCompleter(proof *scope.Proof, due []conversation.Owed, frozen map[string]map[string]hub.Completion) *completer {
+	return &completer{
+		Proof: proof, due: due, frozen: frozen,
+		answered: make([]bool, len(due)), refusals: make([]*conversation.Refusal, len(due)), failures: make([]error, len(proof.State.Scope.Members)),
+	}
+}
+
+// complete sends one member's completions in order, since each becomes part of
+// that member's memory.
+func (c *completer) complete(ctx context.Context, member conversation.Member) error {
+	first := true
+	for i, owed := range c.due {
+		if owed.Ref != member.Ref {
+			continue
 		}
-		for i, owed := range due {
-			if answered[i] {
-				if err := tx.SettleOwed(owed, refusals[i]); err != nil {
-					return err
-				}
+		if !first {
+			if err := archive.Recheck(ctx, c.Proof); err != nil {
+				return err
 			}
 		}
-		return nil
-	})
-	return fault.Worst(slices.Concat(failures, stopped, []error{err})...)
+		first = false
+		err := c.Client(member).CompleteRun(ctx, owed.RunID, c.frozen[owed.Turn][owed.Ref])
+		if hub.IsPermanent(err) {
+			c.refusals[i] = &conversation.Refusal{Cause: fault.From(err).Message}
+		} else if err != nil {
+			return c.Observe(ctx, member.Ref, err)
+		}
+		c.answered[i] = true
+	}
+	return nil
+}
+
+func (c *completer) settle(tx *conversation.Tx) error {
+	for i, owed := range c.due {
+		if c.answered[i] {
+			if err := tx.SettleOwed(owed, c.refusals[i]); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
 }

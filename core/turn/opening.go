@@ -111,10 +111,13 @@ func (o *opening) record(tx *conversation.Tx, turn *conversation.Turn) (failure,
 			failure = scope.Reject(tx, member.Ref, a.failure)
 		case a.failure != nil:
 			failures = append(failures, a.failure)
-		case tx.LinkRun(turn, member.Ref, a.run, a.knowledge) && turn.Open():
-			// A replayed start carries its original revision, and so never merges.
-			window.Merge(tx.Scope.Found(member, a.run.Revision, a.run.Tools))
-			loaded = true
+		default:
+			tx.LinkRun(turn, member.Ref, a.run, a.knowledge)
+			// A replayed start carries its original revision, which must not replace a later one.
+			if _, has := window.Members[member.Ref]; !has && turn.Open() && len(a.run.Tools) > 0 {
+				window.Merge(tx.Scope.Found(member, a.run.Revision, a.run.Tools))
+				loaded = true
+			}
 		}
 	}
 	if loaded {

@@ -136,19 +136,17 @@ func begin(ctx context.Context, g scope.Group, request StartRequest) (state *con
 		if err := cmp.Or(tx.RequireRoom(request.Message), tx.Head.Block.Err()); err != nil {
 			return err
 		}
-		// A removal flags its login and then reads the pending index. Marking
-		// first and reading the flag second means that one sees the other.
-		if err := tx.MarkPending(); err != nil {
-			return err
+		stillActive := func() error {
+			registry, err := g.Connections.Registry()
+			return cmp.Or(err, scope.RequireActive(registry, tx.Scope.Members))
 		}
-		registry, err := g.Connections.Registry()
-		if err != nil {
-			return err
-		}
-		if blocked = scope.RequireActive(registry, tx.Scope.Members); blocked != nil {
+		if blocked = stillActive(); blocked != nil {
 			blocked = scope.Reject(tx, "", blocked)
 			return nil
 		}
+		// A removal flags its login and then reads the pending index. Reading the
+		// flag again once the conversation is marked means that one sees the other.
+		tx.LastCheck(stillActive)
 		if tx.Head.Turn != nil {
 			if err := End(tx, conversation.Cancelled, ""); err != nil {
 				return err
