@@ -1,6 +1,7 @@
 package commands
 
 import (
+	"bytes"
 	"io"
 	"os"
 	"unicode/utf8"
@@ -43,15 +44,21 @@ func (s *step) readBytes(what, name string, limit int) ([]byte, error) {
 }
 
 func readAtMost(stdin io.Reader, name string, limit int) ([]byte, error) {
+	var data bytes.Buffer
 	if name != "-" {
 		file, err := os.Open(name)
 		if err != nil {
 			return nil, err
 		}
 		defer file.Close()
+		// Growing as it reads would hold a large file twice over.
+		if info, err := file.Stat(); err == nil {
+			data.Grow(int(min(info.Size(), int64(limit))) + bytes.MinRead)
+		}
 		stdin = file
 	}
-	return io.ReadAll(io.LimitReader(stdin, int64(limit)))
+	_, err := data.ReadFrom(io.LimitReader(stdin, int64(limit)))
+	return data.Bytes(), err
 }
 
 // readText reads the text file that the flag names.

@@ -15,6 +15,8 @@ type Backend interface {
 	// Read returns ErrAbsent only when it is certain that nothing is stored,
 	// and ErrCorrupt rather than more than limit bytes. It needs no lock.
 	Read(key string, limit int) ([]byte, error)
+	// Peek is Read for at most the first n bytes of a value of any size.
+	Peek(key string, n int) ([]byte, error)
 	// Write replaces the value atomically, and returns once the new value
 	// would survive a power cut. After an error either value may be stored.
 	// The caller holds a lock that covers key.

@@ -31,7 +31,12 @@ type Files struct{ root string }
 func NewFiles(root string) *Files { return &Files{filepath.Clean(root)} }
 
 // Read implements Backend.
-func (f *Files) Read(key string, limit int) ([]byte, error) {
+func (f *Files) Read(key string, limit int) ([]byte, error) { return f.read(key, limit, true) }
+
+// Peek implements Backend.
+func (f *Files) Peek(key string, n int) ([]byte, error) { return f.read(key, n, false) }
+
+func (f *Files) read(key string, limit int, whole bool) ([]byte, error) {
 	name, err := f.locate(key, false)
 	if err != nil {
 		return nil, err
@@ -48,10 +53,10 @@ func (f *Files) Read(key string, limit int) ([]byte, error) {
 	if err := checkFile(name, info); err != nil {
 		return nil, err
 	}
-	if info.Size() > int64(limit) {
+	if whole && info.Size() > int64(limit) {
 		return nil, Corrupt(name, "%d bytes, limit %d", info.Size(), limit)
 	}
-	data := make([]byte, info.Size())
+	data := make([]byte, min(info.Size(), int64(limit)))
 	if _, err := io.ReadFull(file, data); err != nil {
 		return nil, failure(name, err)
 	}

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"maps"
+	"math"
 	"slices"
 	"strings"
 	"sync"
@@ -34,6 +35,12 @@ func (m *Memory) Read(key string, limit int) ([]byte, error) {
 		return nil, Corrupt(key, "%d bytes, limit %d", len(data), limit)
 	}
 	return bytes.Clone(data), nil
+}
+
+// Peek implements Backend.
+func (m *Memory) Peek(key string, n int) ([]byte, error) {
+	data, err := m.Read(key, math.MaxInt)
+	return data[:min(len(data), n)], err
 }
 
 // Write implements Backend.

@@ -32,16 +32,15 @@ type envelope struct {
 
 // Load reads a record. Revision 0 with no error means that it is absent.
 func (k Kind[T]) Load(b Backend, key string) (value T, revision int64, err error) {
-	raw, err := k.Raw(b, key)
+	raw, err := k.read(b, key)
 	if err != nil || raw == nil {
 		return value, 0, err
 	}
-	return k.Decode(key, raw)
+	return k.decode(key, raw)
 }
 
-// Raw reads a record's bytes, nil if absent, for a caller that skips Decode
-// while they stay the same.
-func (k Kind[T]) Raw(b Backend, key string) ([]byte, error) {
+// read returns a record's bytes, nil if absent.
+func (k Kind[T]) read(b Backend, key string) ([]byte, error) {
 	raw, err := b.Read(key, k.Limit)
 	switch {
 	case errors.Is(err, ErrAbsent):
@@ -52,8 +51,7 @@ func (k Kind[T]) Raw(b Backend, key string) ([]byte, error) {
 	return raw, err
 }
 
-// Decode checks and parses what Raw returned.
-func (k Kind[T]) Decode(key string, raw []byte) (value T, revision int64, err error) {
+func (k Kind[T]) decode(key string, raw []byte) (value T, revision int64, err error) {
 	record, err := k.open(key, raw)
 	if err != nil {
 		return value, 0, err
@@ -88,7 +86,7 @@ func (k Kind[T]) Put(b Backend, key string, value T) error {
 }
 
 func (k Kind[T]) revision(b Backend, key string) (int64, error) {
-	raw, err := k.Raw(b, key)
+	raw, err := k.read(b, key)
 	if err != nil || raw == nil {
 		return 0, err
 	}

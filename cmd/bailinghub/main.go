@@ -10,11 +10,9 @@ import (
 	"bailinghub/commands"
 )
 
-func main() { os.Exit(run()) }
-
-func run() int {
-	// A signal only cancels, so that a token refresh can still be saved.
-	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
-	defer stop()
-	return commands.Run(ctx, commands.SystemEnv(), os.Args[1:])
+func main() {
+	// A signal only cancels, so that a token refresh can still be saved. The
+	// handler stays until the process ends.
+	ctx, _ := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
+	os.Exit(commands.Run(ctx, commands.SystemEnv(), os.Args[1:]))
 }

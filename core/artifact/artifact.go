@@ -5,6 +5,8 @@ package artifact
 import (
 	"cmp"
 	"context"
+	"crypto/sha256"
+	"fmt"
 	"net/http"
 	"slices"
 	"strings"
@@ -58,7 +60,7 @@ func Upload(ctx context.Context, g scope.Group, request Request) (*Uploaded, err
 	if err != nil {
 		return nil, err
 	}
-	digest := text.Hash(string(request.Image))
+	digest := fmt.Sprintf("%x", sha256.Sum256(request.Image))
 	id := text.Hash("artifact", g.ID, member.Ref, cmp.Or(request.ID, text.Hash(request.Name, digest)))
 	u := upload{Group: g, request: request, member: member, id: id, digest: digest}
 	url, err := u.attempt(ctx)

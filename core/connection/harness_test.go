@@ -93,6 +93,13 @@ func (w watched) Read(key string, limit int) ([]byte, error) {
 	return w.Backend.Read(key, limit)
 }
 
+func (w watched) Peek(key string, n int) ([]byte, error) {
+	if err := w.rig.do(w.name + "read " + key); err != nil {
+		return nil, err
+	}
+	return w.Backend.Peek(key, n)
+}
+
 // Write can fail before it takes effect, or after.
 func (w watched) Write(key string, data []byte) error {
 	if err := w.rig.do(w.name + "write " + key); err != nil {

@@ -10,7 +10,6 @@ import (
 	"context"
 	"errors"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"bailinghub/core/hub"
@@ -24,9 +23,9 @@ type Manager struct {
 	Store     stores.Backend
 	Transport *hub.Transport
 
-	keyring credentials.Store
-	now     func() time.Time
-	parsed  atomic.Pointer[parsedRegistry]
+	keyring  credentials.Store
+	now      func() time.Time
+	registry stores.Watched[Registry]
 
 	mu      sync.Mutex
 	sources map[Binding]*tokenSource
@@ -34,7 +33,10 @@ type Manager struct {
 
 // NewManager touches nothing until it is used.
 func NewManager(store stores.Backend, transport *hub.Transport, keyring credentials.Store) *Manager {
-	return &Manager{Store: store, Transport: transport, keyring: keyring, now: time.Now, sources: map[Binding]*tokenSource{}}
+	return &Manager{
+		Store: store, Transport: transport, keyring: keyring, now: time.Now,
+		registry: stores.Watched[Registry]{Kind: registryKind, Key: registryKey}, sources: map[Binding]*tokenSource{},
+	}
 }
 
 // Client acts as exactly this Session, or not at all.

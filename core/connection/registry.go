@@ -1,7 +1,6 @@
 package connection
 
 import (
-	"bytes"
 	"context"
 	"crypto/rand"
 	"encoding/hex"
@@ -164,26 +163,11 @@ func (r *Registry) edit(key string, change func(*Connection)) {
 	}
 }
 
-type parsedRegistry struct {
-	raw      []byte
-	registry Registry
-}
-
-// Registry reads the registry afresh. It is parsed only when it has changed.
+// Registry reads the registry as it is now.
 func (m *Manager) Registry() (Registry, error) {
-	raw, err := registryKind.Raw(m.Store, registryKey)
-	if err != nil || raw == nil {
-		return Registry{absent: true}, err
-	}
-	if last := m.parsed.Load(); last != nil && bytes.Equal(last.raw, raw) {
-		return last.registry, nil
-	}
-	registry, _, err := registryKind.Decode(registryKey, raw)
-	if err != nil {
-		return Registry{}, err
-	}
-	m.parsed.Store(&parsedRegistry{raw, registry})
-	return registry, nil
+	registry, revision, err := m.registry.Load(m.Store)
+	registry.absent = revision == 0
+	return registry, err
 }
 
 // bound is the expected-binding check.

@@ -38,6 +38,13 @@ func readsAreBounded(t *testing.T, b stores.Backend) {
 	if wantKind(t, err, stores.ErrCorrupt); len(data) > 0 {
 		t.Fatalf("a refused read returned %q", data)
 	}
+	for n, want := range map[int]string{4: "1234", 6: "12345"} {
+		if start, err := b.Peek("a", n); err != nil || string(start) != want {
+			t.Fatalf("a peek at %d bytes returned %q, %v", n, start, err)
+		}
+	}
+	_, err = b.Peek("b", 1)
+	wantKind(t, err, stores.ErrAbsent)
 }
 
 func readersSeeWholeValues(t *testing.T, b stores.Backend) {

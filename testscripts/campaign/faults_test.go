@@ -194,6 +194,11 @@ func (p *process) Read(key string, limit int) (data []byte, err error) {
 	return data, err
 }
 
+func (p *process) Peek(key string, n int) (data []byte, err error) {
+	err = p.operate("read", key, func() error { data, err = p.world.store.Peek(key, n); return err })
+	return data, err
+}
+
 func (p *process) List(dir string) (names []string, err error) {
 	err = p.operate("list", dir, func() error { names, err = p.world.store.List(dir); return err })
 	return names, err
