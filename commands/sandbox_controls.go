@@ -46,7 +46,7 @@ func sandboxControls() []*command {
 			about: "KIND is down, drop-request, drop-response, reconcile, rate-limit, business-500, status, garble,\n" +
 				"hold, hold-response, hold-dispatch or gather; or clear, which disarms them all.",
 			flags: []cli.Flag{
-				stringFlag("on", "the `ENDPOINTS` to hit, separated by commas"), intFlag("times", "hit `N` requests; -1 is until cleared, as down is by default"),
+				stringFlag("on", "the `ENDPOINTS` to hit, separated by commas"), intFlag("times", "hit `N` requests; -1 is until cleared, as down is by default, and 0 clears"),
 				intFlag("skip", "let `N` requests through first"), stringFlag("account", "hit only this account's `NAME`"),
 				intFlag("status", "for status and garble, the HTTP status `N`"), stringFlag("code", "and the error `CODE`"), stringFlag("body", "or the whole body's `TEXT`"),
 				durationFlag("retry-after", "ask the client to stay away for this `DURATION`"),
@@ -70,7 +70,7 @@ func sandboxControls() []*command {
 }
 
 func playFault(s *step, c sandbox.Control) (any, error) {
-	if s.firstArg() == "clear" {
+	if s.firstArg() == "clear" || s.flags.IsSet("times") && s.flags.Int("times") == 0 {
 		return c.ClearFaults(s.ctx)
 	}
 	f := s.flags

@@ -26,8 +26,11 @@ func members(n int) string {
 
 func measureTurn(b *bench) {
 	h := b.newHost(b.startHub(), members(1), 1, nil)
-	b.interleave(b.runs, append(h.turnFloors(), h.turn, h.curl(curlGET))...)
+	bareStart := name{step: "start-up of the floor"}
+	b.interleave(b.runs, append(h.turnFloors(), h.turn, h.curl(curlGET), b.floor(bareStart), func() { h.named("alone").step("version", "version") })...)
 	b.row(name{"invoke", h.setting}, curlGET, target{ratio: 0.7})
+	b.row(name{"invoke", h.floorSetting()}, curlGET, target{})
+	b.row(name{"version", "alone"}, bareStart, target{})
 	b.compare(h.setting, h.floorSetting(), nearFloor)
 }
 
