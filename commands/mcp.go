@@ -13,6 +13,7 @@ import (
 	"bailinghub/core/catalog"
 	"bailinghub/core/fault"
 	"bailinghub/core/invocation"
+	"bailinghub/core/operator"
 	"bailinghub/core/text"
 	"bailinghub/core/turn"
 )
@@ -68,6 +69,9 @@ func runMCP(s *step) (result, error) {
 	desk, err := action.OpenDesk(s.ctx, connections, names, id)
 	if err != nil {
 		return silence, err
+	}
+	if desk.AwaitsTask {
+		s.notice("bailinghub: nothing runs until a task is bound: bailinghub task bind ID --conversation=%s", operator.Quote(desk.ID))
 	}
 	server := &deskServer{step: s, desk: desk, patience: invocation.Patience{Wait: mcpWait}}
 	if s.flags.IsSet("wait") {

@@ -48,6 +48,7 @@ func Call(ctx context.Context, connections *connection.Manager, request CallRequ
 		return nothing, err
 	}
 	request.Invocation.Turn, request.Invocation.CallID, request.Invocation.OnlyRead = onlyTurn, onlyCall, request.ID == ""
+	request.Invocation.AcrossConversations = true
 	for generation := 1; ; generation++ {
 		g, err := s.open(generation)
 		if err != nil {
@@ -91,7 +92,7 @@ func (s series) attempt(ctx context.Context, g scope.Group, request CallRequest)
 		return spend(ctx, g)
 	default:
 		// An open turn is started again, so that a run whose answer was lost is found.
-		called.DuplicateOf, err = s.begin(ctx, g, request)
+		err = s.begin(ctx, g, request)
 		if state.Scope.Locked && fault.Is(err, fault.ScopeFrozen, fault.IDConflict) {
 			return spend(ctx, g)
 		}
@@ -149,38 +150,32 @@ func repeatable(call *conversation.Call) bool {
 	return call.NeverRan() || call.Unfinished() && !call.Open()
 }
 
+// checkConnection keeps one person from being told that another's call was theirs.
 func (s series) checkConnection(frozen conversation.Scope, name string) error {
-	if name == frozen.Owner.Connection {
+	c, err := s.connections.Resolve(name)
+	switch {
+	case err != nil && name == frozen.Owner.Connection:
 		return nil
+	case err != nil || c.Name != frozen.Owner.Connection && !slices.Contains(frozen.Keys(), c.Key):
+		return fault.IDConflict.New("this id was used with the connection %q", frozen.Owner.Connection)
+	case !frozen.Members[0].SamePerson(conversation.Member{Binding: c.Binding, Identity: c.Identity}):
+		return fault.IDConflict.New("this id was used when %q was another person's login", frozen.Owner.Connection)
 	}
-	if c, err := s.connections.Resolve(name); err == nil && (slices.Contains(frozen.Keys(), c.Key) || c.Name == frozen.Owner.Connection) {
-		return nil
-	}
-	return fault.IDConflict.New("this id was used with the connection %q", frozen.Owner.Connection)
+	return nil
 }
 
-// begin starts the call's turn, unless it would duplicate the write that it names.
-func (s series) begin(ctx context.Context, g scope.Group, request CallRequest) (duplicateOf string, err error) {
+func (s series) begin(ctx context.Context, g scope.Group, request CallRequest) error {
 	c, key, err := current(s.connections, request.Connection)
 	if err != nil {
-		return "", err
-	}
-	if request.ID != "" && !request.Invocation.AllowDuplicate {
-		holder, twin, err := openTwin(s.connections, key, request.Invocation)
-		if twin != "" {
-			err = fault.DuplicateWrite.New("this would repeat the write %s, which is still open", twin).Detailed("conversation %s", holder)
-		}
-		if err != nil {
-			return twin, err
-		}
+		return err
 	}
 	if err := g.Set(ctx, scope.Selection{Keys: []string{key}, Lock: true, Owner: conversation.Owner{Command: byCall, Connection: c.Name}}); err != nil {
-		return "", err
+		return err
 	}
 	// The message is archived, so it names the tool and never its arguments.
 	message := cmp.Or(request.Reason, fmt.Sprintf("Run %.64s.", request.Invocation.Tool))
 	_, err = turn.Start(ctx, g, turn.StartRequest{Turn: onlyTurn, Message: message})
-	return "", err
+	return err
 }
 
 // deliverCall reports whether everything reached the Hub. What did not stays

@@ -56,8 +56,15 @@ type Owner struct {
 type Member struct {
 	connection.Binding
 	Ref string `json:"ref"`
+	// Identity is the connection's, kept here because a login can be removed.
+	Identity string `json:"identity"`
 	// Label is the name as it was when selected. The archive keeps it for good.
 	Label string `json:"label"`
+}
+
+// SamePerson reports two logins of one person to one workspace.
+func (m Member) SamePerson(other Member) bool {
+	return m.Identity == other.Identity && m.Workspace == other.Workspace
 }
 
 // SystemRef is equal for members of one app and workspace.

@@ -31,9 +31,11 @@ type driver struct {
 	text        string
 	approval    string
 	duplicateOf string
-	replayed    bool
-	timedOut    bool
-	steps       int
+	// twinHolder is the conversation of duplicateOf, if that is another one.
+	twinHolder *conversation.Conversation
+	replayed   bool
+	timedOut   bool
+	steps      int
 	// undetermined means that the journal could not say whether the call ran.
 	undetermined bool
 	// onlooker is an inspection beside the process that is sending the call,
@@ -190,28 +192,17 @@ func (d *driver) turn() string {
 
 // sameCall also keeps the arguments, in case the call must be sent again.
 func (d *driver) sameCall(state *conversation.State) bool {
+	r, call := d.request, d.call
+	if r.Tool != call.Tool && r.Tool != call.Alias || r.Ref != "" && r.Ref != call.Ref {
+		return false
+	}
 	if d.arguments == nil {
-		d.arguments = d.request.encodeLike(d.call)
+		var err error
+		if d.arguments, _, err = r.Arguments.Encode(catalog.Retyping(call.Typed)); err != nil {
+			return false
+		}
 	}
-	return d.request.matches(state, d.call, d.arguments) && (d.request.Ref == "" || d.request.Ref == d.call.Ref)
-}
-
-// Repeats reports whether the request has the tool and arguments of a journalled call.
-func (r Request) Repeats(state *conversation.State, call *conversation.Call) bool {
-	return r.matches(state, call, r.encodeLike(call))
-}
-
-// encodeLike types the arguments as the call's were. It is nil if they cannot be.
-func (r Request) encodeLike(call *conversation.Call) jsontext.Value {
-	arguments, _, err := r.Arguments.Encode(catalog.Retyping(call.Typed))
-	if err != nil {
-		return nil
-	}
-	return arguments
-}
-
-func (r Request) matches(state *conversation.State, call *conversation.Call, arguments jsontext.Value) bool {
-	return (r.Tool == call.Tool || r.Tool == call.Alias) && call.Fingerprint == fingerprint(state, call, arguments)
+	return call.Fingerprint == fingerprint(state, call, d.arguments)
 }
 
 func fingerprint(state *conversation.State, call *conversation.Call, arguments jsontext.Value) string {

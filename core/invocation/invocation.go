@@ -34,6 +34,9 @@ type Request struct {
 	Patience
 	// AllowDuplicate lifts the duplicate guard. It must come from the host.
 	AllowDuplicate bool
+	// AcrossConversations makes the guard also look for open writes in other
+	// conversations, for a caller whose own is not all that it has done.
+	AcrossConversations bool
 	// OnlyRead refuses a write even with a CallID, for a caller that made it up.
 	OnlyRead bool
 	// AcrossTurns makes CallID unique in the conversation, not just the turn.

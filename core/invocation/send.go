@@ -14,7 +14,7 @@ import (
 // send makes the first real attempt at a call: one that is new, or provably
 // never ran. If the catalog has moved on, it tries once more with the new revision.
 func (d *driver) send(ctx context.Context, state *conversation.State) error {
-	err := d.attempt(ctx, state, false)
+	err := d.attemptAfterTwins(ctx, state, false)
 	if fault.Is(err, fault.CapabilityChanged) && d.call != nil && d.call.NeverRan() {
 		return d.sendRefreshed(ctx)
 	}
@@ -26,7 +26,7 @@ func (d *driver) sendRefreshed(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	return d.attempt(ctx, state, true)
+	return d.attemptAfterTwins(ctx, state, true)
 }
 
 // attempt proves, reserves and sends. With refresh it first reads the catalog again.
@@ -65,7 +65,7 @@ func (d *driver) attempt(ctx context.Context, state *conversation.State, refresh
 		}
 	}
 	// The duplicate check and the reservation share one hold of the lock.
-	err = proof.Admit(ctx, func(tx *conversation.Tx) error {
+	reserve := func(tx *conversation.Tx) error {
 		turn, err := tx.OpenTurn(turn.ID)
 		if err != nil {
 			return err
@@ -74,8 +74,8 @@ func (d *driver) attempt(ctx context.Context, state *conversation.State, refresh
 			return err
 		}
 		return tx.Reserve(turn, call)
-	})
-	if err != nil {
+	}
+	if err := d.withoutTwin(ctx, state, call, func() error { return proof.Admit(ctx, reserve) }); err != nil {
 		return err
 	}
 	before := *call

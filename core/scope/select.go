@@ -137,7 +137,7 @@ func (g Group) resolve(keys []string) (members []conversation.Member, err error)
 		case slices.ContainsFunc(members, func(m conversation.Member) bool { return strings.EqualFold(m.SessionID, c.SessionID) }):
 			return nil, fault.InvalidInput.New("two members share one Agent Session").Next("Log in to each on its own.")
 		}
-		members = append(members, conversation.Member{Binding: c.Binding, Ref: g.Ref(key)})
+		members = append(members, conversation.Member{Binding: c.Binding, Ref: g.Ref(key), Identity: c.Identity})
 	}
 	return members, RequireActive(registry, members)
 }
