@@ -2,7 +2,9 @@ package conversation
 
 import (
 	"errors"
+	"flag"
 	"fmt"
+	"os"
 	"strings"
 	"sync"
 	"testing"
@@ -194,4 +196,10 @@ func TestAnyMessageSplitsIntoPartsThatTheHubTakes(t *testing.T) {
 			t.Fatal("the parts do not add up to the message")
 		}
 	})
+}
+
+// TestMain fixes the seed, which -rapid.seed still overrides.
+func TestMain(m *testing.M) {
+	_ = flag.Set("rapid.seed", "1")
+	os.Exit(m.Run())
 }

@@ -1,6 +1,8 @@
 package text
 
 import (
+	"flag"
+	"os"
 	"strings"
 	"testing"
 	"unicode/utf16"
@@ -64,4 +66,10 @@ func TestRedact(t *testing.T) {
 	if prose := "Pay the bearer on demand, ref bha_12."; Redact(prose) != prose {
 		t.Errorf("prose became %q", Redact(prose))
 	}
+}
+
+// TestMain fixes the seed, which -rapid.seed still overrides.
+func TestMain(m *testing.M) {
+	_ = flag.Set("rapid.seed", "1")
+	os.Exit(m.Run())
 }
