@@ -158,6 +158,9 @@ func (f *Files) Lock(ctx context.Context, key string) (func(), error) {
 	unlock := func() { _ = lock.Unlock() }
 	free, err := lock.TryLock()
 	if err == nil && !free {
+		if ctx.Err() != nil {
+			return nil, &Error{ErrBusy, name, nil}
+		}
 		// Polling starves waiters, so block in the kernel.
 		acquired := make(chan error)
 		go func() {
