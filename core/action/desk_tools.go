@@ -75,7 +75,7 @@ type invokeInput struct {
 func (d *Desk) openTurn(ctx context.Context) (string, error) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	if state, err := d.Read(); err == nil && state.Head.Turn != nil && state.Head.Turn.ID == d.started {
+	if state, err := d.Read(); err == nil && state.IsOpen(d.started) {
 		return d.started, nil
 	}
 	unlock, err := lockOwner(ctx, d.Group, 0)

@@ -52,12 +52,6 @@ func refusalOf(err error) conversation.Refusal {
 	return conversation.Refusal{Cause: fault.From(err).Message}
 }
 
-// Recheck comes between a delivery's requests, since another command may have
-// stored a block while the last one was under way.
-func Recheck(ctx context.Context, proof *scope.Proof) error {
-	return proof.Admit(ctx, func(*conversation.Tx) error { return nil })
-}
-
 type uploader struct {
 	*scope.Proof
 	state *conversation.State
@@ -78,7 +72,7 @@ func (u *uploader) upload(ctx context.Context) error {
 		if err := u.enroll(ctx); err != nil {
 			return err
 		}
-		if err := Recheck(ctx, u.Proof); err != nil {
+		if err := u.Recheck(ctx); err != nil {
 			return err
 		}
 	}

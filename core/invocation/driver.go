@@ -202,9 +202,9 @@ func (d *driver) sameCall(state *conversation.State) bool {
 			return false
 		}
 	}
-	return call.Fingerprint == fingerprint(state, call, d.arguments)
+	return call.Fingerprint == fingerprint(state, call.Ref, call.Tool, d.arguments)
 }
 
-func fingerprint(state *conversation.State, call *conversation.Call, arguments jsontext.Value) string {
-	return state.Head.Digest(call.Ref, call.Tool, string(arguments))
+func fingerprint(state *conversation.State, ref, tool string, arguments jsontext.Value) string {
+	return state.Head.Digest(ref, tool, string(arguments))
 }

@@ -67,14 +67,14 @@ func (d *driver) attemptAfterTwins(ctx context.Context, state *conversation.Stat
 
 func (d *driver) twinIn(other *conversation.Conversation, acting conversation.Member, tool string) (invocationID string) {
 	state, err := other.Read()
-	if err != nil {
+	if err != nil || len(state.Head.OpenCalls) == 0 {
 		return ""
 	}
 	for _, member := range state.Scope.Members {
-		if len(state.Head.OpenCalls) == 0 || !member.SamePerson(acting) {
+		if !member.SamePerson(acting) {
 			continue
 		}
-		equal := fingerprint(state, &conversation.Call{Ref: member.Ref, Tool: tool}, d.arguments)
+		equal := fingerprint(state, member.Ref, tool, d.arguments)
 		for _, open := range state.Head.OpenCalls {
 			if open.Fingerprint == equal {
 				return open.ID

@@ -52,8 +52,6 @@ type Proof struct {
 	State *conversation.State
 	// Members is in the order of the scope's members.
 	Members []connection.Proof
-	// Task is the freshest snapshot of the bound task.
-	Task *hub.Task
 
 	purpose  Purpose
 	taskGate error
@@ -145,7 +143,7 @@ func (g Group) ask(ctx context.Context, state *conversation.State, purpose Purpo
 		return nil, err
 	}
 	proof := &Proof{Group: g, State: state, Members: proofs, purpose: purpose}
-	proof.Task, proof.taskGate = task.gate()
+	proof.taskGate = task.gate()
 	return proof, nil
 }
 
@@ -186,4 +184,10 @@ func (p *Proof) Admit(ctx context.Context, change func(*conversation.Tx) error) 
 		return fault.BindingChanged.New("the stored scope changed while its members were being checked")
 	}
 	return err
+}
+
+// Recheck is Admit between the requests of one command, since another command
+// may have stored a block while the last one was under way.
+func (p *Proof) Recheck(ctx context.Context) error {
+	return p.Admit(ctx, func(*conversation.Tx) error { return nil })
 }

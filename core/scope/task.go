@@ -55,26 +55,26 @@ func (c *taskCheck) readSnapshots(ctx context.Context) []func() {
 
 // gate says why the task admits no new work, if it does not. Budget and expiry
 // are the Hub's to decide.
-func (c *taskCheck) gate() (*hub.Task, error) {
+func (c *taskCheck) gate() error {
 	switch {
 	case c.purpose == ToDeliver || c.task == nil:
-		return nil, fault.Worst(c.failures...)
+		return fault.Worst(c.failures...)
 	case c.task.Binding == nil:
-		return nil, UnverifiedTask()
+		return UnverifiedTask()
 	}
 	task, err := c.agreed()
 	if err != nil {
-		return nil, err
+		return err
 	}
 	switch task.State {
 	case "active":
-		return task, nil
+		return nil
 	case "paused":
-		return task, fault.TaskPaused.New("the task is paused")
+		return fault.TaskPaused.New("the task is paused")
 	case "cancelled":
-		return task, fault.TaskCancelled.New("the task is cancelled")
+		return fault.TaskCancelled.New("the task is cancelled")
 	}
-	return task, fault.TaskScopeBlocked.New("the task is blocked")
+	return fault.TaskScopeBlocked.New("the task is blocked")
 }
 
 // UnverifiedTask is the refusal of all business after a bind that did not succeed.

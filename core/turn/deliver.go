@@ -156,7 +156,7 @@ func (c *completer) complete(ctx context.Context, member conversation.Member) er
 			continue
 		}
 		if !first {
-			if err := archive.Recheck(ctx, c.Proof); err != nil {
+			if err := c.Recheck(ctx); err != nil {
 				return err
 			}
 		}
