@@ -19,9 +19,11 @@ func openToRead(name string) (*os.File, error) {
 
 func replace(rename func() error) error { return rename() }
 
+var userID = os.Geteuid()
+
 func ownedByUser(info fs.FileInfo) bool {
 	stat, ok := info.Sys().(*syscall.Stat_t)
-	return ok && int(stat.Uid) == os.Geteuid()
+	return ok && int(stat.Uid) == userID
 }
 
 func checkPrivate(name string, info fs.FileInfo, want fs.FileMode) error {

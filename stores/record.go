@@ -2,14 +2,11 @@ package stores
 
 import (
 	"context"
-	"crypto/sha256"
-	"encoding/hex"
 	"errors"
 	"fmt"
 	"time"
 
 	"github.com/go-json-experiment/json"
-	"github.com/go-json-experiment/json/jsontext"
 )
 
 // Kind describes one format of record, whose content is a T.
@@ -20,16 +17,6 @@ type Kind[T any] struct {
 	Limit int
 }
 
-// envelope names its own key, so a record copied from elsewhere is damage.
-type envelope struct {
-	Schema   string         `json:"schema"`
-	Version  int            `json:"version"`
-	Key      string         `json:"key"`
-	Revision int64          `json:"revision"`
-	Checksum string         `json:"checksum"`
-	Data     jsontext.Value `json:"data"`
-}
-
 // Load reads a record. Revision 0 with no error means that it is absent.
 func (k Kind[T]) Load(b Backend, key string) (value T, revision int64, err error) {
 	raw, err := k.read(b, key)
@@ -37,6 +24,16 @@ func (k Kind[T]) Load(b Backend, key string) (value T, revision int64, err error
 		return value, 0, err
 	}
 	return k.decode(key, raw)
+}
+
+// Check is Load without the decoding: it finds all damage that a checksum can.
+func (k Kind[T]) Check(b Backend, key string) (revision int64, err error) {
+	raw, err := k.read(b, key)
+	if err != nil || raw == nil {
+		return 0, err
+	}
+	revision, _, err = k.open(key, raw)
+	return revision, err
 }
 
 // read returns a record's bytes, nil if absent.
@@ -52,20 +49,20 @@ func (k Kind[T]) read(b Backend, key string) ([]byte, error) {
 }
 
 func (k Kind[T]) decode(key string, raw []byte) (value T, revision int64, err error) {
-	record, err := k.open(key, raw)
+	revision, data, err := k.open(key, raw)
 	if err != nil {
 		return value, 0, err
 	}
-	if err := json.Unmarshal(record.Data, &value, json.RejectUnknownMembers(true)); err != nil {
+	if err := json.Unmarshal(data, &value, json.RejectUnknownMembers(true)); err != nil {
 		return value, 0, &Error{ErrCorrupt, key, err}
 	}
-	return value, record.Revision, nil
+	return value, revision, nil
 }
 
 // Save stores value as revision expected+1, if the stored revision is still
 // expected (0: absent). The caller holds a lock that covers key.
 func (k Kind[T]) Save(b Backend, key string, expected int64, value T) error {
-	current, err := k.revision(b, key)
+	current, err := k.Check(b, key)
 	if err != nil {
 		return err
 	}
@@ -78,57 +75,15 @@ func (k Kind[T]) Save(b Backend, key string, expected int64, value T) error {
 // Put stores value over whichever sound revision is there. Like Save, it
 // leaves a damaged or newer record untouched.
 func (k Kind[T]) Put(b Backend, key string, value T) error {
-	current, err := k.revision(b, key)
+	current, err := k.Check(b, key)
 	if err != nil {
 		return err
 	}
 	return k.write(b, key, current+1, value)
 }
 
-func (k Kind[T]) revision(b Backend, key string) (int64, error) {
-	raw, err := k.read(b, key)
-	if err != nil || raw == nil {
-		return 0, err
-	}
-	record, err := k.open(key, raw)
-	return record.Revision, err
-}
-
-func (k Kind[T]) open(key string, raw []byte) (envelope, error) {
-	var record envelope
-	err := json.Unmarshal(raw, &record)
-	if err != nil {
-		// A newer format may have changed every other field.
-		var format struct {
-			Schema  string `json:"schema"`
-			Version int    `json:"version"`
-		}
-		record = envelope{}
-		if json.Unmarshal(raw, &format) == nil {
-			record.Schema, record.Version = format.Schema, format.Version
-		}
-	}
-	switch {
-	case record.Schema == k.Schema && record.Version > k.Version:
-		return record, &Error{ErrNewer, key, fmt.Errorf("format %d, but this version reads %d", record.Version, k.Version)}
-	case err != nil:
-		return record, &Error{ErrCorrupt, key, err}
-	case record.Schema != k.Schema || record.Version != k.Version || record.Revision < 1:
-		return record, Corrupt(key, "not a %s record", k.Schema)
-	case record.Key != key:
-		return record, Corrupt(key, "belongs somewhere else")
-	case record.Checksum != checksum(record.Data):
-		return record, Corrupt(key, "checksum does not match")
-	}
-	return record, nil
-}
-
 func (k Kind[T]) write(b Backend, key string, revision int64, value T) error {
-	data, err := json.Marshal(value, json.Deterministic(true))
-	if err != nil {
-		return fmt.Errorf("encode %s: %w", k.Schema, err)
-	}
-	raw, err := json.Marshal(envelope{k.Schema, k.Version, key, revision, checksum(data), data})
+	raw, err := k.seal(key, revision, value)
 	if err != nil {
 		return fmt.Errorf("encode %s: %w", k.Schema, err)
 	}
@@ -136,11 +91,6 @@ func (k Kind[T]) write(b Backend, key string, revision int64, value T) error {
 		return &Error{ErrTooLarge, key, fmt.Errorf("%d bytes, limit %d", len(raw), k.Limit)}
 	}
 	return b.Write(key, raw)
-}
-
-func checksum(data []byte) string {
-	sum := sha256.Sum256(data)
-	return hex.EncodeToString(sum[:8])
 }
 
 // briefLockWait is far longer than any hold that does not span a request.

@@ -5,9 +5,9 @@ import (
 	"sync/atomic"
 )
 
-// Watched is a record that is checked before every request. It goes to the store
-// each time, but while the revision and checksum there stay the same, it reads
-// no further. Callers share the value and must not change it.
+// Watched is a record that is checked again and again. It goes to the store each
+// time, but is decoded only when it has changed. Callers share the value and
+// must not change it.
 type Watched[T any] struct {
 	Kind Kind[T]
 	Key  string
@@ -16,28 +16,34 @@ type Watched[T any] struct {
 }
 
 type reading[T any] struct {
-	// header is the envelope up to its data.
-	header   []byte
+	raw      []byte
 	value    T
 	revision int64
 }
 
 // Load is like Kind.Load.
 func (w *Watched[T]) Load(b Backend) (value T, revision int64, err error) {
-	if last := w.last.Load(); last != nil {
-		if header, err := b.Peek(w.Key, len(last.header)); err == nil && bytes.Equal(header, last.header) {
-			return last.value, last.revision, nil
-		}
-	}
 	raw, err := w.Kind.read(b, w.Key)
 	if err != nil || raw == nil {
 		return value, 0, err
 	}
-	if value, revision, err = w.Kind.decode(w.Key, raw); err != nil {
-		return value, 0, err
+	if last := w.last.Load(); last != nil && bytes.Equal(raw, last.raw) {
+		return last.value, last.revision, nil
 	}
-	if header, _, _ := bytes.Cut(raw, []byte(`"data":`)); bytes.Contains(header, []byte(`"checksum":`)) {
-		w.last.Store(&reading[T]{header, value, revision})
+	if value, revision, err = w.Kind.decode(w.Key, raw); err == nil {
+		w.last.Store(&reading[T]{raw, value, revision})
 	}
-	return value, revision, nil
+	return value, revision, err
+}
+
+// Glance is Load for a large record, and reads no further than its revision and
+// checksum while they stay the same.
+func (w *Watched[T]) Glance(b Backend) (value T, revision int64, err error) {
+	if last := w.last.Load(); last != nil {
+		known, _, _ := bytes.Cut(last.raw, dataMember)
+		if stored, err := b.Peek(w.Key, len(known)); err == nil && bytes.Equal(stored, known) {
+			return last.value, last.revision, nil
+		}
+	}
+	return w.Load(b)
 }

@@ -1,6 +1,7 @@
 package stores_test
 
 import (
+	"bytes"
 	"errors"
 	"testing"
 
@@ -10,11 +11,11 @@ import (
 func TestAWatchedRecordShowsEveryChange(t *testing.T) {
 	b := stores.NewFiles(t.TempDir())
 	kind := stores.Kind[string]{Schema: "test", Version: 1, Limit: 1 << 10}
-	watched := stores.Watched[string]{Kind: kind, Key: "a"}
+	loaded, glanced := stores.Watched[string]{Kind: kind, Key: "a"}, stores.Watched[string]{Kind: kind, Key: "a"}
 	expect := func(want string, wantErr error) {
 		t.Helper()
-		for range 2 {
-			if got, _, err := watched.Load(b); got != want || !errors.Is(err, wantErr) {
+		for _, read := range []func(stores.Backend) (string, int64, error){loaded.Load, loaded.Load, glanced.Glance, glanced.Glance} {
+			if got, _, err := read(b); got != want || !errors.Is(err, wantErr) {
 				t.Fatalf("got %q, %v; want %q, %v", got, err, want, wantErr)
 			}
 		}
@@ -29,6 +30,13 @@ func TestAWatchedRecordShowsEveryChange(t *testing.T) {
 			t.Fatal(err)
 		}
 		expect(value, nil)
+	}
+	sound, _ := b.Read("a", kind.Limit)
+	if err := b.Write("a", bytes.Replace(sound, []byte("ten"), []byte("tan"), 1)); err != nil {
+		t.Fatal(err)
+	}
+	if got, _, err := loaded.Load(b); !errors.Is(err, stores.ErrCorrupt) {
+		t.Fatalf("data that was edited below its checksum gave %q, %v", got, err)
 	}
 	if err := b.Write("a", []byte("{")); err != nil {
 		t.Fatal(err)

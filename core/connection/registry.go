@@ -112,7 +112,13 @@ var registryKind = stores.Kind[Registry]{Schema: "bailinghub.connections", Versi
 
 // ByKey finds a connection by its key.
 func (r Registry) ByKey(key string) (Connection, bool) {
-	return r.find(func(c Connection) bool { return c.Key == key })
+	// This runs before every request, and find would copy each entry.
+	for i := range r.Connections {
+		if r.Connections[i].Key == key {
+			return r.Connections[i], true
+		}
+	}
+	return Connection{}, false
 }
 
 // ByName finds a connection by its alias.
@@ -165,7 +171,7 @@ func (r *Registry) edit(key string, change func(*Connection)) {
 
 // Registry reads the registry as it is now.
 func (m *Manager) Registry() (Registry, error) {
-	registry, revision, err := m.registry.Load(m.Store)
+	registry, revision, err := m.registry.Glance(m.Store)
 	registry.absent = revision == 0
 	return registry, err
 }

@@ -60,6 +60,8 @@ func (t *tokenSource) Renew(ctx context.Context, rejected string) (string, error
 			}
 			return "", err
 		}
+	} else if c.Backend == InFile {
+		return t.held.Access, nil
 	}
 	// A keyring or a refresh takes long enough for a logout to pass.
 	if _, err := m.bound(t.binding); err != nil {

@@ -20,6 +20,7 @@ type Conversation struct {
 	ID    string
 	store stores.Backend
 	hash  string
+	scope stores.Watched[Scope]
 }
 
 // Open checks the id and touches nothing.
@@ -27,7 +28,15 @@ func Open(store stores.Backend, id string) (*Conversation, error) {
 	if err := text.CheckID("conversation id", id); err != nil {
 		return nil, err
 	}
-	return &Conversation{id, store, text.Hash(id)}, nil
+	c := inFolder(store, text.Hash(id))
+	c.ID = id
+	return c, nil
+}
+
+func inFolder(store stores.Backend, hash string) *Conversation {
+	c := &Conversation{store: store, hash: hash}
+	c.scope.Kind, c.scope.Key = scopeKind, c.key("scope")
+	return c
 }
 
 const conversationsDir = "conversations"
@@ -83,7 +92,7 @@ func (c *Conversation) Read() (*State, error) {
 }
 
 func (s *State) loadScope() (err error) {
-	if s.Scope, s.scopeRevision, err = scopeKind.Load(s.store, s.key("scope")); err != nil || s.scopeRevision > 0 {
+	if s.Scope, s.scopeRevision, err = s.scope.Load(s.store); err != nil || s.scopeRevision > 0 {
 		return err
 	}
 	others, err := s.store.List(s.dir())
@@ -92,7 +101,7 @@ func (s *State) loadScope() (err error) {
 		return err
 	case slices.Contains(others, "scope"):
 		// It was written between the two reads.
-		if s.Scope, s.scopeRevision, err = scopeKind.Load(s.store, s.key("scope")); err != nil || s.scopeRevision > 0 {
+		if s.Scope, s.scopeRevision, err = s.scope.Load(s.store); err != nil || s.scopeRevision > 0 {
 			return err
 		}
 		return stores.Corrupt(s.key("scope"), "listed but unreadable")

@@ -81,7 +81,7 @@ func list(store stores.Backend, dir string) (found []Listed, err error) {
 // Open learns the host's id from the mark or the scope, whichever is readable.
 // It returns nil for a folder that holds nothing but locks.
 func (l Listed) Open() (*Conversation, error) {
-	c := &Conversation{store: l.store, hash: l.hash}
+	c := inFolder(l.store, l.hash)
 	if marked, _, _ := markKind.Load(l.store, c.markKey()); marked.ConversationID != "" {
 		return Open(l.store, marked.ConversationID)
 	}

@@ -165,6 +165,14 @@ func (s *State) Events(after Cursor) iter.Seq2[Event, error] {
 	}
 }
 
+// CheckPendingEvents finds damage in the events that are still to be delivered.
+func (s *State) CheckPendingEvents() (err error) {
+	for n := s.Head.Outbox.Cursor.Segment + 1; n <= s.Head.Outbox.Segments && !s.Head.Pruned && err == nil; n++ {
+		err = checkPart(s, segmentKind, segmentName(n))
+	}
+	return err
+}
+
 // Acknowledge records that the Hub holds the archive hubID up to the cursor.
 func (tx *Tx) Acknowledge(hubID string, cursor Cursor) {
 	outbox := &tx.Head.Outbox

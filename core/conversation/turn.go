@@ -248,6 +248,11 @@ func (s *State) Completions(turn string) (map[string]hub.Completion, error) {
 	return readPart(s, completionsKind, s.completionsName(turn))
 }
 
+// CheckCompletions finds damage in what Completions would read.
+func (s *State) CheckCompletions(turn string) error {
+	return checkPart(s, completionsKind, s.completionsName(turn))
+}
+
 // SettleOwed records the Hub's answer to a completion: nil for accepted.
 func (tx *Tx) SettleOwed(owed Owed, refusal *Refusal) error {
 	i := slices.IndexFunc(tx.Head.Owed, func(o Owed) bool { return o.RunID == owed.RunID })

@@ -110,6 +110,15 @@ func readPart[T any](s *State, kind stores.Kind[T], name string) (T, error) {
 	return value, err
 }
 
+// checkPart finds a missing or damaged part more cheaply than reading it would.
+func checkPart[T any](s *State, kind stores.Kind[T], name string) error {
+	revision, err := kind.Check(s.store, s.key(name))
+	if err == nil && revision == 0 {
+		err = stores.Corrupt(s.key(name), "missing")
+	}
+	return err
+}
+
 // removeAfter drops a part that nothing needs any more. One that stays behind
 // is never read again, and goes when the conversation is pruned.
 func (tx *Tx) removeAfter(name string) {

@@ -70,23 +70,36 @@ func (o DeliveryOptions) due(state *conversation.State) []conversation.Owed {
 	return slices.DeleteFunc(slices.Clone(state.Head.Owed), func(owed conversation.Owed) bool { return owed.Refusal != nil && !o.RetryRefused })
 }
 
+// dueTurns lists the turns that have a completion due.
+func (o DeliveryOptions) dueTurns(state *conversation.State) (turns []string) {
+	for _, owed := range o.due(state) {
+		turns = append(turns, owed.Turn)
+	}
+	slices.Sort(turns)
+	return slices.Compact(turns)
+}
+
 // frozen reads the completions that are due, by turn and ref.
 func (o DeliveryOptions) frozen(state *conversation.State) (frozen map[string]map[string]hub.Completion, err error) {
 	frozen = map[string]map[string]hub.Completion{}
-	for _, owed := range o.due(state) {
-		if frozen[owed.Turn] == nil && err == nil {
-			frozen[owed.Turn], err = state.Completions(owed.Turn)
+	for _, turn := range o.dueTurns(state) {
+		if frozen[turn], err = state.Completions(turn); err != nil {
+			return nil, err
 		}
 	}
-	return frozen, err
+	return frozen, nil
 }
 
 func (o DeliveryOptions) readable(state *conversation.State) error {
-	_, err := o.frozen(state)
-	if err == nil && archive.Due(&state.Head, o.RetryRefused) {
-		err = archive.Readable(state)
+	for _, turn := range o.dueTurns(state) {
+		if err := state.CheckCompletions(turn); err != nil {
+			return err
+		}
 	}
-	return err
+	if archive.Due(&state.Head, o.RetryRefused) {
+		return state.CheckPendingEvents()
+	}
+	return nil
 }
 
 func send(ctx context.Context, g scope.Group, state *conversation.State, options DeliveryOptions) error {
