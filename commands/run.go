@@ -32,7 +32,7 @@ type command struct {
 
 // Run runs one command line and returns its exit code.
 func Run(ctx context.Context, env *Env, args []string) (code int) {
-	line, err := parseLine(tree(), args)
+	line, err := parseLine(treeFor(args), args)
 	s := &step{Env: env, ctx: ctx, line: line}
 	defer func() {
 		if cause := recover(); cause != nil {
