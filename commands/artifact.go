@@ -32,7 +32,9 @@ func runArtifactUpload(s *step, g scope.Group, turnID string) (result, error) {
 	if request.Name == "-" {
 		return result{}, s.usage("an image from stdin needs --name")
 	}
-	request.Image, request.Unreadable = s.readBytes("the image", s.firstArg(), hub.MaxArtifactBytes)
+	image, closeImage, err := s.openBytes("the image", s.firstArg(), hub.MaxArtifactBytes)
+	defer closeImage()
+	request.Image, request.Unreadable = image, err
 	uploaded, err := artifact.Upload(s.ctx, g, request)
 	if err == nil {
 		s.notice("bailinghub: this URL is public and permanent")

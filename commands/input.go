@@ -33,53 +33,68 @@ func (s *step) readBytes(what, name string, limit int) ([]byte, error) {
 	case <-s.ctx.Done():
 		return nil, s.ctx.Err()
 	case read := <-done:
-		if read.err != nil {
-			return nil, fault.InvalidInput.New("%s cannot be read", what).Detailed("%v", read.err)
-		}
-		if len(read.data) > limit {
-			return nil, fault.InputTooLarge.New("%s is larger than %d MiB", what, limit>>20)
-		}
-		return read.data, nil
+		return read.data, inputFailure(what, read.err, int64(len(read.data)), limit)
 	}
 }
 
-func readAtMost(stdin io.Reader, name string, limit int) ([]byte, error) {
-	var data bytes.Buffer
-	if name != "-" {
-		file, err := os.Open(name)
-		if err != nil {
-			return nil, err
-		}
-		defer file.Close()
-		// Growing as it reads would hold a large file twice over.
-		if info, err := file.Stat(); err == nil {
-			data.Grow(int(min(info.Size(), int64(limit))) + bytes.MinRead)
-		}
-		stdin = file
+// openBytes is readBytes that leaves a regular file on disk.
+func (s *step) openBytes(what, name string, limit int) (content *io.SectionReader, release func(), err error) {
+	info, err := os.Stat(name)
+	if name == "-" || err != nil || !info.Mode().IsRegular() {
+		data, err := s.readBytes(what, name, limit)
+		return io.NewSectionReader(bytes.NewReader(data), 0, int64(len(data))), func() {}, err
 	}
-	_, err := data.ReadFrom(io.LimitReader(stdin, int64(limit)))
+	file, err := os.Open(name)
+	return io.NewSectionReader(file, 0, info.Size()), func() { _ = file.Close() }, inputFailure(what, err, info.Size(), limit)
+}
+
+func inputFailure(what string, err error, size int64, limit int) error {
+	switch {
+	case err != nil:
+		return fault.InvalidInput.New("%s cannot be read", what).Detailed("%v", err)
+	case size > int64(limit):
+		return fault.InputTooLarge.New("%s is larger than %d MiB", what, limit>>20)
+	}
+	return nil
+}
+
+func readAtMost(stdin io.Reader, name string, limit int) ([]byte, error) {
+	if name == "-" {
+		return io.ReadAll(io.LimitReader(stdin, int64(limit)))
+	}
+	file, err := os.Open(name)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	// Growing as it reads would hold a large file twice over.
+	var data bytes.Buffer
+	if info, err := file.Stat(); err == nil {
+		data.Grow(int(min(info.Size(), int64(limit))) + bytes.MinRead)
+	}
+	_, err = data.ReadFrom(io.LimitReader(file, int64(limit)))
 	return data.Bytes(), err
 }
 
 // readText reads the text file that the flag names.
-func (s *step) readText(flag string, limit int) (string, error) {
+func (s *step) readText(flag string, limit int) ([]byte, error) {
 	data, err := s.readBytes("--"+flag, s.flags.String(flag), limit)
 	if err != nil {
-		return "", err
+		return nil, err
 	}
 	return text.Decode("--"+flag, data)
 }
 
 // textOrFile reads --<flag> or --<flag>-file, whichever was given.
-func (s *step) textOrFile(flag string, limit int) (value string, given bool, err error) {
+func (s *step) textOrFile(flag string, limit int) (value []byte, given bool, err error) {
 	switch file := flag + "-file"; {
 	case s.flags.IsSet(flag) && s.flags.IsSet(file):
-		return "", true, s.usage("give --%s or --%s, not both", flag, file)
+		return nil, true, s.usage("give --%s or --%s, not both", flag, file)
 	case s.flags.IsSet(file):
 		value, err = s.readText(file, limit)
 		return value, true, err
 	case !utf8.ValidString(s.flags.String(flag)):
-		return "", true, fault.InvalidText.New("--%s is not valid UTF-8; the shell may use a legacy encoding such as GBK or Latin-1", flag)
+		return nil, true, fault.InvalidText.New("--%s is not valid UTF-8; the shell may use a legacy encoding such as GBK or Latin-1", flag)
 	}
-	return s.flags.String(flag), s.flags.IsSet(flag), nil
+	return []byte(s.flags.String(flag)), s.flags.IsSet(flag), nil
 }

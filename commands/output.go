@@ -12,6 +12,7 @@ import (
 	"github.com/tidwall/gjson"
 
 	"bailinghub/core/fault"
+	"bailinghub/core/text"
 )
 
 // result is what a command has to show, even when it also fails.
@@ -95,7 +96,7 @@ func (s *step) print(r result, failure error) error {
 // encodeDocument puts the error beside whatever result there is.
 func encodeDocument(document any, failure *fault.Document) (jsontext.Value, error) {
 	lenient := jsontext.AllowInvalidUTF8(true)
-	encoded, err := json.Marshal(document, json.Deterministic(true), lenient)
+	encoded, err := text.EncodeJSON(document, 0, json.Deterministic(true), lenient)
 	if string(encoded) == "null" {
 		encoded = []byte("{}")
 	}
@@ -112,7 +113,9 @@ func encodeDocument(document any, failure *fault.Document) (jsontext.Value, erro
 // terminal would obey, and with ascii everything beyond ASCII.
 func escape(document []byte, ascii bool) []byte {
 	unsafe := func(r rune) bool { return r >= 0x7F && (ascii || r <= 0x9F) }
-	if !bytes.ContainsFunc(document, unsafe) {
+	// In UTF-8, U+0080 to U+009F begin with 0xC2.
+	suspect := ascii || bytes.IndexByte(document, 0x7F) >= 0 || bytes.IndexByte(document, 0xC2) >= 0
+	if !suspect || !bytes.ContainsFunc(document, unsafe) {
 		return document
 	}
 	var out bytes.Buffer

@@ -110,8 +110,7 @@ func (s *step) optionalFile(flag string) ([]byte, error) {
 	if !s.flags.IsSet(flag) {
 		return nil, nil
 	}
-	content, err := s.readText(flag, maxSandboxFile)
-	return []byte(content), err
+	return s.readText(flag, maxSandboxFile)
 }
 
 func runSandboxConsent(s *step) (result, error) {
@@ -158,7 +157,7 @@ func (s *step) controlTransport() http.RoundTripper {
 	roots := x509.NewCertPool()
 	if data, err := os.ReadFile(s.variable("CA_FILE")); err == nil {
 		decoded, _ := text.Decode("BAILINGHUB_CA_FILE", data)
-		roots.AppendCertsFromPEM([]byte(decoded))
+		roots.AppendCertsFromPEM(decoded)
 	}
 	return &http.Transport{TLSClientConfig: &tls.Config{RootCAs: roots, MinVersion: tls.VersionTLS12}, DisableKeepAlives: true}
 }

@@ -1,6 +1,7 @@
 package archive
 
 import (
+	"bytes"
 	"errors"
 	"io"
 	"slices"
@@ -33,8 +34,8 @@ func HasUserMessage(history []Message) bool {
 
 // ParseHistory reads chat messages, as a JSON array or JSON Lines, and keeps
 // what a person saw. Tool calls, tool results and reasoning are not visible.
-func ParseHistory(history string) ([]Message, error) {
-	decoder := jsontext.NewDecoder(strings.NewReader(history))
+func ParseHistory(history []byte) ([]Message, error) {
+	decoder := jsontext.NewDecoder(bytes.NewBuffer(history))
 	inArray := decoder.PeekKind() == '['
 	if inArray {
 		_, _ = decoder.ReadToken()
@@ -43,7 +44,7 @@ func ParseHistory(history string) ([]Message, error) {
 	for n := 1; ; n++ {
 		if inArray && decoder.PeekKind() == ']' {
 			_, _ = decoder.ReadToken()
-			if !text.Blank(history[decoder.InputOffset():]) {
+			if !text.Blank(string(history[decoder.InputOffset():])) {
 				return nil, fault.InvalidInput.New("the history has more text after its array")
 			}
 			return messages, nil

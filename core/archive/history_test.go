@@ -40,7 +40,7 @@ var notHistories = []string{
 
 func TestParseHistoryKeepsWhatAPersonSaw(t *testing.T) {
 	for history, want := range histories {
-		if got, err := ParseHistory(history); err != nil || !reflect.DeepEqual(got, want) {
+		if got, err := ParseHistory([]byte(history)); err != nil || !reflect.DeepEqual(got, want) {
 			t.Errorf("%s: got %v, %v; want %v", history, got, err, want)
 		}
 	}
@@ -48,7 +48,7 @@ func TestParseHistoryKeepsWhatAPersonSaw(t *testing.T) {
 
 func TestParseHistoryRefusesWhatItCannotRead(t *testing.T) {
 	for _, history := range notHistories {
-		if got, err := ParseHistory(history); !fault.Is(err, fault.InvalidInput) {
+		if got, err := ParseHistory([]byte(history)); !fault.Is(err, fault.InvalidInput) {
 			t.Errorf("%.80s: got %v, %v", history, got, err)
 		}
 	}
@@ -64,7 +64,7 @@ func FuzzParseHistory(f *testing.F) {
 	}
 	roles := map[string]string{hub.UserMessage: "user", hub.AssistantMessage: "assistant"}
 	f.Fuzz(func(t *testing.T, history string) {
-		messages, err := ParseHistory(history)
+		messages, err := ParseHistory([]byte(history))
 		if err != nil {
 			if !fault.Is(err, fault.InvalidInput) || messages != nil {
 				t.Fatalf("got %v, %v", messages, err)
@@ -86,7 +86,7 @@ func FuzzParseHistory(f *testing.F) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		if again, err := ParseHistory(string(written)); err != nil || !reflect.DeepEqual(again, messages) {
+		if again, err := ParseHistory(written); err != nil || !reflect.DeepEqual(again, messages) {
 			t.Fatalf("%v came back as %v, %v", messages, again, err)
 		}
 	})

@@ -6,7 +6,8 @@ import (
 	"cmp"
 	"context"
 	"crypto/sha256"
-	"fmt"
+	"encoding/hex"
+	"io"
 	"net/http"
 	"slices"
 	"strings"
@@ -25,9 +26,9 @@ type Request struct {
 	// ID names the upload. By default its name and content do.
 	ID   string
 	Name string
-	// Image is nil if it could not be read, and Unreadable says why. An upload
-	// with an ID can still be looked up.
-	Image      []byte
+	// Unreadable says why Image cannot be used. An upload with an ID can still
+	// be looked up.
+	Image      *io.SectionReader
 	Unreadable error
 }
 
@@ -60,9 +61,11 @@ func Upload(ctx context.Context, g scope.Group, request Request) (*Uploaded, err
 	if err != nil {
 		return nil, err
 	}
-	digest := fmt.Sprintf("%x", sha256.Sum256(request.Image))
-	id := text.Hash("artifact", g.ID, member.Ref, cmp.Or(request.ID, text.Hash(request.Name, digest)))
-	u := upload{Group: g, request: request, member: member, id: id, digest: digest}
+	u := upload{Group: g, request: request, member: member}
+	if request.Unreadable == nil {
+		u.mime, u.digest, u.request.Unreadable = identify(request.Image)
+	}
+	u.id = text.Hash("artifact", g.ID, member.Ref, cmp.Or(request.ID, text.Hash(request.Name, u.digest)))
 	url, err := u.attempt(ctx)
 	if u.sent && fault.ClassOf(err) == fault.Unavailable {
 		url, err = u.attempt(ctx)
@@ -79,13 +82,24 @@ func Upload(ctx context.Context, g scope.Group, request Request) (*Uploaded, err
 	}, nil
 }
 
+// identify reads the image for a first time. Should it change before it is
+// sent, the Hub refuses it by this digest.
+func identify(image *io.SectionReader) (mime, digest string, err error) {
+	hash, start := sha256.New(), make([]byte, 512)
+	if _, err := io.Copy(hash, image); err != nil {
+		return "", "", fault.InvalidInput.New("the image cannot be read").Detailed("%v", err)
+	}
+	n, _ := image.ReadAt(start, 0)
+	return http.DetectContentType(start[:n]), hex.EncodeToString(hash.Sum(nil)), nil
+}
+
 type upload struct {
 	scope.Group
-	request    Request
-	member     conversation.Member
-	id, digest string
-	recorded   *hub.ArtifactMetadata
-	sent       bool
+	request          Request
+	member           conversation.Member
+	id, mime, digest string
+	recorded         *hub.ArtifactMetadata
+	sent             bool
 }
 
 func (u *upload) attempt(ctx context.Context) (url string, err error) {
@@ -132,8 +146,7 @@ func (u *upload) attempt(ctx context.Context) (url string, err error) {
 
 // describe returns the metadata to send: the recorded, old turn included, or new.
 func (u *upload) describe(state *conversation.State) (metadata hub.ArtifactMetadata, err error) {
-	r := u.request
-	mime := http.DetectContentType(r.Image)
+	r, mime := u.request, u.mime
 	switch {
 	case r.Unreadable != nil:
 		return metadata, r.Unreadable
@@ -151,7 +164,7 @@ func (u *upload) describe(state *conversation.State) (metadata hub.ArtifactMetad
 		return metadata, err
 	}
 	return hub.ArtifactMetadata{
-		Name: r.Name, MIME: mime, Bytes: len(r.Image), SHA256: u.digest,
+		Name: r.Name, MIME: mime, Bytes: int(r.Image.Size()), SHA256: u.digest,
 		ConversationID: u.HubID(), TurnID: u.HubTurnID(turn.ID), RunID: turn.Runs[u.member.Ref].ID,
 	}, nil
 }

@@ -15,6 +15,7 @@ import (
 
 	"bailinghub/core/fault"
 	"bailinghub/core/hub"
+	"bailinghub/core/text"
 )
 
 // maxDepth is four times what the Hub's validation allows.
@@ -30,15 +31,23 @@ type Arguments struct {
 // Typing gives the JSON types that an argument may have, nil for any.
 type Typing func(name string) []string
 
-// ArgumentsFromJSON reads one JSON object. The Hub validates arguments; this
-// refuses only what it would silently change.
+// ArgumentsFromJSON reads one JSON object, and keeps data rather than a copy.
+// The Hub validates arguments; this refuses only what it would silently change.
 func ArgumentsFromJSON(data []byte) (Arguments, error) {
 	var a Arguments
 	if err := checkJSON("the arguments", data); err != nil {
 		return a, err
 	}
-	if jsontext.Value(data).Kind() != '{' || json.Unmarshal(data, &a.values) != nil {
+	decoder := jsontext.NewDecoder(bytes.NewBuffer(data))
+	if opening, _ := decoder.ReadToken(); opening.Kind() != '{' {
 		return a, fault.InvalidArguments.New("the arguments must be a JSON object")
+	}
+	for decoder.PeekKind() == '"' {
+		token, _ := decoder.ReadToken()
+		name := token.String()
+		value, _ := decoder.ReadValue()
+		end := int(decoder.InputOffset())
+		a.values = with(a.values, name, data[end-len(value):end:end])
 	}
 	return a, nil
 }
@@ -86,15 +95,16 @@ func (a Arguments) Encode(typing Typing) (encoded jsontext.Value, typed []string
 		}
 		values = with(values, name, value)
 	}
+	size := 0
 	for name, value := range values {
+		size += len(name) + len(value) + len(`"":,`)
 		if value.Kind() != '"' && !takesText(typing(name)) {
 			typed = append(typed, name)
 		}
 	}
 	slices.Sort(typed)
-	if encoded, err = json.Marshal(values); err == nil {
-		err = encoded.Canonicalize()
-	}
+	encoded, err = text.EncodeJSON(values, size, json.Deterministic(true),
+		jsontext.ReorderRawObjects(true), jsontext.CanonicalizeRawInts(true), jsontext.CanonicalizeRawFloats(true))
 	if len(encoded) > hub.MaxArgumentBytes {
 		return nil, nil, fault.InputTooLarge.New("the arguments are %d bytes of JSON, and the Hub takes %d", len(encoded), hub.MaxArgumentBytes)
 	}

@@ -33,10 +33,11 @@ type Window struct {
 // Entry is one declaration and the members that offer exactly it.
 type Entry struct {
 	// Name is the model's name for it: the tool's own, or a scoped alias.
-	Name   string   `json:"name"`
-	Digest string   `json:"digest"`
-	Refs   []string `json:"refs"`
-	Tool   Tool     `json:"tool"`
+	Name   string `json:"name"`
+	Digest string `json:"digest"`
+	// Refs is sorted.
+	Refs []string `json:"refs"`
+	Tool Tool     `json:"tool"`
 }
 
 // Tool is a declaration that has been checked, and so is read back plainly.
@@ -118,8 +119,8 @@ func (w *Window) offer(ref string, entry Entry) {
 	if i < 0 {
 		i, w.Entries = len(w.Entries), append(w.Entries, entry)
 	}
-	if refs := w.Entries[i].Refs; !slices.Contains(refs, ref) {
-		w.Entries[i].Refs = slices.Sorted(slices.Values(append(refs, ref)))
+	if at, known := slices.BinarySearch(w.Entries[i].Refs, ref); !known {
+		w.Entries[i].Refs = slices.Insert(w.Entries[i].Refs, at, ref)
 	}
 }
 
@@ -131,7 +132,7 @@ func (w *Window) Forget(ref string) {
 
 func (w *Window) withdraw(ref string, matches func(Entry) bool) (withdrawn bool) {
 	for i, entry := range w.Entries {
-		if at := slices.Index(entry.Refs, ref); at >= 0 && matches(entry) {
+		if at, offered := slices.BinarySearch(entry.Refs, ref); offered && matches(entry) {
 			w.Entries[i].Refs, withdrawn = slices.Delete(entry.Refs, at, at+1), true
 		}
 	}

@@ -100,6 +100,11 @@ func (h *Head) needsAttention() bool { return h.Busy() || h.Block != nil && !h.C
 // Digest is a keyed digest of private content.
 func (h *Head) Digest(parts ...string) string { return text.KeyedHash(h.DigestKey, parts...)[:32] }
 
+// Fingerprint is the Digest of a call, made without copying its arguments.
+func (h *Head) Fingerprint(ref, tool string, arguments []byte) string {
+	return text.KeyedHash(h.DigestKey, []byte(ref), []byte(tool), arguments)[:32]
+}
+
 // Reject stores a block. A permanent one is never replaced.
 func (tx *Tx) Reject(block Block) {
 	if !tx.Head.Block.Permanent() {

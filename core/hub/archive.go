@@ -100,7 +100,11 @@ func (a acknowledgement) valid() bool { return a.Schema == "bailing.agent-conver
 // AppendEvents sends one batch and returns the archive's last sequence, which
 // a replay can leave beyond the batch.
 func (c *Client) AppendEvents(ctx context.Context, id string, events []Event) (int, error) {
-	ack, err := fetch[acknowledgement](ctx, c, "acknowledgement", call{path: audits + "/" + id + "/events", body: map[string]any{"events": events}})
+	request := call{path: audits + "/" + id + "/events", body: map[string]any{"events": events}}
+	for _, event := range events {
+		request.size += len(event.Content)
+	}
+	ack, err := fetch[acknowledgement](ctx, c, "acknowledgement", request)
 	if err == nil && (ack.ID != id || ack.Last < events[len(events)-1].Sequence) {
 		return 0, foreign("acknowledgement")
 	}

@@ -3,6 +3,7 @@ package hub
 import (
 	"context"
 	"encoding/base64"
+	"io"
 	"net/http"
 	"net/url"
 	"strings"
@@ -42,13 +43,13 @@ func (r artifactReceipt) valid() bool {
 }
 
 // UploadArtifact publishes an image and returns its URL, which never expires.
-func (c *Client) UploadArtifact(ctx context.Context, id string, metadata ArtifactMetadata, image []byte) (string, error) {
+func (c *Client) UploadArtifact(ctx context.Context, id string, metadata ArtifactMetadata, image *io.SectionReader) (string, error) {
 	encoded, err := json.Marshal(metadata)
 	if err != nil {
 		return "", err
 	}
 	header := http.Header{"Content-Type": {metadata.MIME}, "X-Bailing-Artifact": {base64.RawURLEncoding.EncodeToString(encoded)}}
-	return c.artifact(ctx, id, metadata, call{body: image, header: header, timeout: 2 * time.Minute})
+	return c.artifact(ctx, id, metadata, call{file: image, header: header, timeout: 2 * time.Minute})
 }
 
 // LookUpArtifact returns the URL of an earlier upload, or "" if it must be sent again.

@@ -3,6 +3,7 @@ package hub
 import (
 	"cmp"
 	"context"
+	"io"
 	"net/http"
 	"time"
 
@@ -10,6 +11,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"bailinghub/core/fault"
+	"bailinghub/core/text"
 )
 
 // lenient accepts a lone surrogate: Core cuts text by UTF-16 units, and half
@@ -35,11 +37,13 @@ type Client struct {
 	Tokens    Tokens
 }
 
-// call is one request to an endpoint. A body makes it a POST.
+// call is one request to an endpoint. A body or file makes it a POST.
 type call struct {
 	path string
-	// body is encoded as JSON, unless it is already []byte.
+	// body is encoded as JSON, to about size bytes if it is large. A file takes its place.
 	body   any
+	size   int
+	file   *io.SectionReader
 	header http.Header
 	// status is the one that means success, 200 by default.
 	status    int
@@ -70,13 +74,13 @@ func fetch[T answer](ctx context.Context, c *Client, what string, request call) 
 }
 
 func (c *Client) send(ctx context.Context, request call) ([]byte, error) {
-	r := Request{Method: http.MethodGet, URL: c.URL + request.path, Header: request.header, Timeout: request.timeout}
+	r := Request{Method: http.MethodGet, URL: c.URL + request.path, Header: request.header, File: request.file, Timeout: request.timeout}
 	var err error
-	if request.body != nil {
+	if request.body != nil || request.file != nil {
 		r.Method = http.MethodPost
-		if raw, ok := request.body.([]byte); ok {
-			r.Body = raw
-		} else if r.Body, err = json.Marshal(request.body); err != nil {
+	}
+	if request.body != nil {
+		if r.Body, err = text.EncodeJSON(request.body, request.size); err != nil {
 			return nil, fault.InvalidText.New("the request holds text that is not valid Unicode")
 		}
 	}

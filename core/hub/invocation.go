@@ -87,7 +87,7 @@ func (c *Client) Resume(ctx context.Context, invocation Invocation) (Result, err
 }
 
 func (c *Client) dispatch(ctx context.Context, path string, body any, invocation Invocation) (Result, error) {
-	result, err := fetch[Result](ctx, c, "invocation result", call{path: agentAPI + "/tool-invocations" + path, body: body, timeout: dispatchTimeout, spends: true})
+	result, err := fetch[Result](ctx, c, "invocation result", call{path: agentAPI + "/tool-invocations" + path, body: body, size: len(invocation.Arguments), timeout: dispatchTimeout, spends: true})
 	if err == nil && !result.about(invocation.ID, c.Workspace, invocation.Tool) {
 		return Result{}, foreign("invocation").Dispatched(fault.DispatchUnknown)
 	}

@@ -115,8 +115,8 @@ func readCAFile(name string) ([]byte, error) {
 		return nil, fault.InvalidInput.New("BAILINGHUB_CA_FILE cannot be read").Detailed("%v", err)
 	}
 	decoded, err := text.Decode("BAILINGHUB_CA_FILE", data)
-	if err != nil || certificatesIn([]byte(decoded)) == nil {
+	if err != nil || certificatesIn(decoded) == nil {
 		return nil, fault.InvalidInput.New("BAILINGHUB_CA_FILE holds no PEM certificate").Detailed("%s", name)
 	}
-	return []byte(decoded), nil
+	return decoded, nil
 }

@@ -109,7 +109,7 @@ func (r Run) valid() bool {
 
 // StartRun starts a run, or replays the one that this request started.
 func (c *Client) StartRun(ctx context.Context, request TurnRequest) (Run, error) {
-	run, err := fetch[Run](ctx, c, "turn context", call{path: c.workspacePath("/turns"), body: request, timeout: time.Minute})
+	run, err := fetch[Run](ctx, c, "turn context", call{path: c.workspacePath("/turns"), body: request, size: len(request.Input), timeout: time.Minute})
 	if err == nil && !request.Task.Equal(run.Task) {
 		return Run{}, fault.TaskBinding.New("the Hub bound the run to another task than the conversation's")
 	}
@@ -147,7 +147,7 @@ func (c completed) valid() bool { return c.Schema == "bailing.agent-run-completi
 
 // CompleteRun delivers a completion.
 func (c *Client) CompleteRun(ctx context.Context, runID string, completion Completion) error {
-	done, err := fetch[completed](ctx, c, "completion", call{path: agentAPI + "/runs/" + runID + "/complete", body: completion})
+	done, err := fetch[completed](ctx, c, "completion", call{path: agentAPI + "/runs/" + runID + "/complete", body: completion, size: len(completion.Content)})
 	if err == nil && (done.RunID != runID || done.MessageID != completion.MessageID || done.Status != completion.Status) {
 		return foreign("completion")
 	}

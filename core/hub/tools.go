@@ -26,18 +26,23 @@ type Tool struct {
 	Idempotent       bool           `json:"idempotent"`
 }
 
-// UnmarshalJSON refuses a declaration that leaves its governance unsaid, and
+// UnmarshalJSONFrom refuses a declaration that leaves its governance unsaid, and
 // mends a schema that Core cut inside a character.
-func (t *Tool) UnmarshalJSON(data []byte) error {
-	for _, flag := range gjson.GetManyBytes(data, "approval_required", "readonly", "idempotent") {
-		if !flag.IsBool() {
-			return malformed("tool declaration")
-		}
-	}
+func (t *Tool) UnmarshalJSONFrom(decoder *jsontext.Decoder) error {
 	type fields Tool
-	if err := json.Unmarshal(data, (*fields)(t), lenient); err != nil {
+	declared := struct {
+		Fields           *fields `json:",embed"`
+		ApprovalRequired *bool   `json:"approval_required"`
+		ReadOnly         *bool   `json:"readonly"`
+		Idempotent       *bool   `json:"idempotent"`
+	}{Fields: (*fields)(t)}
+	if err := json.UnmarshalDecode(decoder, &declared); err != nil {
 		return err
 	}
+	if declared.ApprovalRequired == nil || declared.ReadOnly == nil || declared.Idempotent == nil {
+		return malformed("tool declaration")
+	}
+	t.ApprovalRequired, t.ReadOnly, t.Idempotent = *declared.ApprovalRequired, *declared.ReadOnly, *declared.Idempotent
 	return t.InputSchema.Format(lenient)
 }
 

@@ -56,11 +56,13 @@ type origin struct {
 
 // Request is one exchange, before any meaning is given to its answer.
 type Request struct {
-	Method  string
-	URL     string
-	Bearer  string
-	Header  http.Header
-	Body    []byte
+	Method string
+	URL    string
+	Bearer string
+	Header http.Header
+	Body   []byte
+	// File is sent in place of Body, from its start, and is never held in memory.
+	File    *io.SectionReader
 	Timeout time.Duration
 }
 
@@ -79,6 +81,9 @@ func (t *Transport) Exchange(ctx context.Context, r Request) (Response, error) {
 	req, err := http.NewRequestWithContext(limited, r.Method, r.URL, bytes.NewReader(r.Body))
 	if err != nil {
 		return Response{}, fault.InvalidInput.New("the Hub URL cannot be used")
+	}
+	if r.File != nil {
+		req.Body, req.ContentLength = io.NopCloser(io.NewSectionReader(r.File, 0, r.File.Size())), r.File.Size()
 	}
 	// Without GetBody, net/http cannot send a body twice.
 	req.GetBody = nil

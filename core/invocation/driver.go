@@ -202,9 +202,5 @@ func (d *driver) sameCall(state *conversation.State) bool {
 			return false
 		}
 	}
-	return call.Fingerprint == fingerprint(state, call.Ref, call.Tool, d.arguments)
-}
-
-func fingerprint(state *conversation.State, ref, tool string, arguments jsontext.Value) string {
-	return state.Head.Digest(ref, tool, string(arguments))
+	return call.Fingerprint == state.Head.Fingerprint(call.Ref, call.Tool, d.arguments)
 }

@@ -128,7 +128,7 @@ func (d *driver) prepare(state *conversation.State, turn *conversation.Turn) (*c
 	if d.arguments, call.Typed, err = r.Arguments.Encode(entry.Tool.Typing()); err != nil {
 		return nil, err
 	}
-	call.Fingerprint = fingerprint(state, call.Ref, call.Tool, d.arguments)
+	call.Fingerprint = state.Head.Fingerprint(call.Ref, call.Tool, d.arguments)
 	return call, nil
 }
 

@@ -74,7 +74,7 @@ func (d *driver) twinIn(other *conversation.Conversation, acting conversation.Me
 		if !member.SamePerson(acting) {
 			continue
 		}
-		equal := fingerprint(state, member.Ref, tool, d.arguments)
+		equal := state.Head.Fingerprint(member.Ref, tool, d.arguments)
 		for _, open := range state.Head.OpenCalls {
 			if open.Fingerprint == equal {
 				return open.ID

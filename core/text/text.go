@@ -7,7 +7,6 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"hash"
-	"io"
 	"strconv"
 	"strings"
 	"unicode"
@@ -77,16 +76,16 @@ func CheckID(what, id string) error {
 func Hash(parts ...string) string { return sum(sha256.New(), parts) }
 
 // KeyedHash is like Hash, but useless without the key.
-func KeyedHash(key string, parts ...string) string {
+func KeyedHash[T string | []byte](key string, parts ...T) string {
 	return sum(hmac.New(sha256.New, []byte(key)), parts)
 }
 
-func sum(h hash.Hash, parts []string) string {
+func sum[T string | []byte](h hash.Hash, parts []T) string {
 	for i, part := range parts {
 		if i > 0 {
 			h.Write([]byte{0})
 		}
-		_, _ = io.WriteString(h, part)
+		h.Write([]byte(part))
 	}
 	return hex.EncodeToString(h.Sum(nil))
 }

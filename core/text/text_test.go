@@ -42,7 +42,7 @@ func TestDecode(t *testing.T) {
 		"UTF-8": "é中😀", "UTF-8 with a mark": "\uFEFFé中😀",
 		"UTF-16LE": "\xff\xfe\xe9\x00\x2d\x4e\x3d\xd8\x00\xde", "UTF-16BE": "\xfe\xff\x00\xe9\x4e\x2d\xd8\x3d\xde\x00",
 	} {
-		if got, err := Decode("it", []byte(data)); got != "é中😀" || err != nil {
+		if got, err := Decode("it", []byte(data)); string(got) != "é中😀" || err != nil {
 			t.Errorf("%s: got %q, %v", name, got, err)
 		}
 	}

@@ -27,6 +27,7 @@ type attempt struct {
 	// onDemand says that the Hub will give hints, and knowledge that it has any.
 	onDemand, knowledge bool
 	run                 hub.Run
+	context             Context
 	failure             error
 }
 
@@ -67,6 +68,10 @@ func (o *opening) start(ctx context.Context, proof *scope.Proof) (state *convers
 		}
 		if a.failure == nil {
 			a.run, a.failure = o.Client(member).StartRun(ctx, request)
+		}
+		if a.failure == nil {
+			// Here it overlaps the wait for the other members.
+			a.context, a.run.Context = newContext(member.Ref, a.run.Context), nil
 		}
 	})...)
 
@@ -133,7 +138,8 @@ func (o *opening) record(tx *conversation.Tx, turn *conversation.Turn) (failure,
 func (o *opening) contexts(proof *scope.Proof) (contexts []Context) {
 	for i, member := range proof.State.Scope.Members {
 		if a := o.attempts[member.Ref]; a != nil && a.failure == nil {
-			contexts = append(contexts, newContext(member.Ref, scope.Label(i, proof.Members[i].Subject), a.run.Context))
+			a.context.Label = scope.Label(i, proof.Members[i].Subject)
+			contexts = append(contexts, a.context)
 		}
 	}
 	return contexts

@@ -24,22 +24,25 @@ type Context struct {
 
 // Reference is the part of a context that is data.
 type Reference struct {
-	Governance any `json:"governance,omitzero"`
-	Memory     any `json:"memory,omitzero"`
-	Knowledge  any `json:"knowledge,omitzero"`
-	Hints      any `json:"knowledge_delivery,omitzero"`
+	Governance jsontext.Value `json:"governance,omitzero"`
+	Memory     jsontext.Value `json:"memory,omitzero"`
+	Knowledge  jsontext.Value `json:"knowledge,omitzero"`
+	Hints      jsontext.Value `json:"knowledge_delivery,omitzero"`
 }
 
 // newContext keeps the fields that we know, without anything like a secret.
-func newContext(ref, label string, raw jsontext.Value) Context {
+func newContext(ref string, raw jsontext.Value) Context {
 	var fields map[string]any
 	_ = json.Unmarshal(raw, &fields, jsontext.AllowInvalidUTF8(true))
-	for name, value := range fields {
-		fields[name] = scrub(value, name == "knowledge_delivery")
+	data := func(name string) jsontext.Value {
+		if fields[name] == nil {
+			return nil
+		}
+		return asData(scrub(fields[name], name == "knowledge_delivery"))
 	}
 	instructions, _ := fields["instructions"].(string)
-	return Context{Ref: ref, Label: label, Instructions: instructions, Reference: Reference{
-		Governance: fields["governance"], Memory: fields["memory"], Knowledge: fields["knowledge"], Hints: fields["knowledge_delivery"],
+	return Context{Ref: ref, Instructions: text.Redact(instructions), Reference: Reference{
+		Governance: data("governance"), Memory: data("memory"), Knowledge: data("knowledge"), Hints: data("knowledge_delivery"),
 	}}
 }
 
