@@ -13,7 +13,7 @@ import (
 	"net/http"
 	"time"
 
-	"github.com/gowebpki/jcs"
+	"github.com/go-json-experiment/json/jsontext"
 )
 
 type object = map[string]any
@@ -84,10 +84,8 @@ func encode(value any) []byte {
 
 // canonical is a decoded object as JavaScript would write it with sorted keys. The Hub measures and compares this form.
 func canonical(value object) []byte {
-	out, err := jcs.Transform(encode(value))
-	if err != nil {
-		return encode(value) // nested deeper than jcs goes; still one spelling per value
-	}
+	out := jsontext.Value(encode(value))
+	_ = out.Canonicalize() // what is nested too deeply for it stays as it is: still one spelling per value
 	return out
 }
 

@@ -124,7 +124,7 @@ func (b *bench) measure(g group) {
 
 // build uses the settings of .goreleaser.yaml.
 func build(ctx context.Context, checkout, bin string) {
-	cmd := exec.CommandContext(ctx, "go", "build", "-trimpath", "-tags=urfave_cli_no_docs", "-ldflags=-s -w", "-o", bin+"/",
+	cmd := exec.CommandContext(ctx, "go", "build", "-trimpath", "-tags=urfave_cli_no_docs", "-ldflags=-s -w -X bailinghub/commands.releaseVersion=0.0.0-bench", "-o", bin+"/",
 		"./cmd/bailinghub", "./testscripts/bench/floor", "./testscripts/bench/stopwatch")
 	cmd.Dir, cmd.Env, cmd.Stderr = checkout, append(os.Environ(), "CGO_ENABLED=0"), os.Stderr
 	check(cmd.Run())
