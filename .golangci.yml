@@ -1,6 +1,6 @@
 version: "2"
 run:
-  build-tags: [urfave_cli_no_docs]
+  build-tags: [urfave_cli_no_docs, equipped]
   allow-parallel-runners: true
 linters:
   default: standard

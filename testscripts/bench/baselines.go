@@ -8,6 +8,9 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
 	"sync"
 
 	"github.com/go-json-experiment/json"
@@ -30,10 +33,12 @@ type request struct {
 	Body          string `json:"body"`
 }
 
-// overhear runs a step and returns its two rounds: the proof with the reads that
-// ride along, and then whatever carries content.
-func (h *host) overhear(step func(*host)) (reads, sends []request) {
+// overhear runs a step and returns its rounds: the proof with the reads that ride
+// along, and then whatever carries content. An archive's batches go one after
+// another, so each further one is a round of its own.
+func (h *host) overhear(step func(*host)) (rounds [][]request) {
 	var mu sync.Mutex
+	rounds = make([][]request, 2)
 	tapped := h.untimed()
 	tapped.network = roundTripper(func(r *http.Request) (*http.Response, error) {
 		body, err := io.ReadAll(r.Body)
@@ -42,10 +47,13 @@ func (h *host) overhear(step func(*host)) (reads, sends []request) {
 		}
 		heard := request{r.Method, r.URL.String(), r.Header.Get("Authorization"), string(body)}
 		mu.Lock()
-		if r.Method == http.MethodGet {
-			reads = append(reads, heard)
-		} else {
-			sends = append(sends, heard)
+		switch {
+		case r.Method == http.MethodGet:
+			rounds[0] = append(rounds[0], heard)
+		case slices.ContainsFunc(rounds[1], func(sent request) bool { return sent.URL == heard.URL && sent.Authorization == heard.Authorization }):
+			rounds = append(rounds, []request{heard})
+		default:
+			rounds[1] = append(rounds[1], heard)
 		}
 		mu.Unlock()
 		r = r.Clone(r.Context())
@@ -53,41 +61,63 @@ func (h *host) overhear(step func(*host)) (reads, sends []request) {
 		return h.network.RoundTrip(r)
 	})
 	step(tapped)
-	return reads, sends
+	return rounds
 }
+
+// The builds of the floor program.
+const plainFloor, equippedFloor = "floor", "floor-equipped"
 
 // floor makes a contender that follows stages: see the floor program.
-func (b *bench) floor(n name, stages ...any) func() {
+func (b *bench) floor(program string, n name, stages ...any) func() {
 	plan := b.file("plan.json", string(must(json.Marshal(stages))))
-	return func() { b.timed(n, 0, nil, b.program("floor"), plan) }
+	return func() { b.timed(n, 0, nil, b.program(program), plan) }
 }
 
-func (h *host) floorSetting() string { return h.setting + ", floor" }
+func (h *host) floorSetting(program string) string { return h.setting + ", " + program }
+
+// turnsRemembered fills the memory that the sandbox sends with each new run.
+const turnsRemembered = 6
 
 // turnFloors sends the very requests of each step again, around the durable
 // writes that the invariants need. The sandbox answers them as repeats, which
 // can only make the floor lower.
-func (h *host) turnFloors() []func() {
-	dir := must(os.MkdirTemp(h.dir, "floor"))
-	mark, text, head, frozen := filepath.Join(dir, "pending"), filepath.Join(dir, "text"), filepath.Join(dir, "head"), filepath.Join(dir, "completion")
-	// Each step is overheard in a later turn of a conversation that then stays as it is.
-	later := func(steps ...func(*host)) (reads, sends []request) {
+func (h *host) turnFloors(programs ...string) (contenders []func()) {
+	// Each step is overheard in a conversation that is as long as the timed one
+	// soon will be, and that then stays as it is.
+	later := func(steps ...func(*host)) [][]request {
 		other := h.untimed().newConversation()
-		other.turn()
+		for range turnsRemembered {
+			other.turn()
+		}
 		for _, step := range steps[:len(steps)-1] {
 			step(other)
 		}
 		return other.overhear(steps[len(steps)-1])
 	}
-	start, invoke, complete := (*host).start, func(h *host) { h.write("") }, (*host).complete
-	startReads, startSends := later(start)
-	invokeReads, invokeSends := later(start, invoke)
-	completeReads, completeSends := later(start, invoke, complete)
-	h.note("With %s, the floor repeats %d+%d requests and makes 4 durable writes for turn start, %d+%d and 2 for invoke, and %d+%d and 4 for turn complete.",
-		h.setting, len(startReads), len(startSends), len(invokeReads), len(invokeSends), len(completeReads), len(completeSends))
-	return []func(){
-		h.floor(name{"turn start", h.floorSetting()}, mark, text, head, startReads, startSends, head),
-		h.floor(name{"invoke", h.floorSetting()}, invokeReads, head, invokeSends, head),
-		h.floor(name{"turn complete", h.floorSetting()}, text, frozen, head, completeReads, completeSends, head),
+	write := func(h *host) { h.write("") }
+	start, invoke, complete := later((*host).start), later((*host).start, write), later((*host).start, write, (*host).complete)
+	h.note("With %s, the floor repeats %s requests and makes 4 durable writes for turn start, %s and 2 for invoke, and %s and 4 for turn complete.",
+		h.setting, sizes(start), sizes(invoke), sizes(complete))
+	for _, program := range programs {
+		dir, setting := must(os.MkdirTemp(h.dir, "floor")), h.floorSetting(program)
+		mark, text, head, frozen := filepath.Join(dir, "pending"), filepath.Join(dir, "text"), filepath.Join(dir, "head"), filepath.Join(dir, "completion")
+		completing := []any{text, frozen, head}
+		for _, round := range complete {
+			completing = append(completing, round)
+		}
+		contenders = append(contenders,
+			h.floor(program, name{"turn start", setting}, mark, text, head, start[0], start[1], head),
+			h.floor(program, name{"invoke", setting}, invoke[0], head, invoke[1], head),
+			h.floor(program, name{"turn complete", setting}, append(completing, head)...))
 	}
+	return contenders
+}
+
+// sizes writes rounds as "3+1".
+func sizes(rounds [][]request) string {
+	var counts []string
+	for _, round := range rounds {
+		counts = append(counts, strconv.Itoa(len(round)))
+	}
+	return strings.Join(counts, "+")
 }

@@ -124,10 +124,14 @@ func (b *bench) measure(g group) {
 
 // build uses the settings of .goreleaser.yaml.
 func build(ctx context.Context, checkout, bin string) {
-	cmd := exec.CommandContext(ctx, "go", "build", "-trimpath", "-tags=urfave_cli_no_docs", "-ldflags=-s -w -X bailinghub/commands.releaseVersion=0.0.0-bench", "-o", bin+"/",
-		"./cmd/bailinghub", "./testscripts/bench/floor", "./testscripts/bench/stopwatch")
-	cmd.Dir, cmd.Env, cmd.Stderr = checkout, append(os.Environ(), "CGO_ENABLED=0"), os.Stderr
-	check(cmd.Run())
+	goBuild := func(tags, output string, packages ...string) {
+		flags := []string{"build", "-trimpath", "-tags=urfave_cli_no_docs," + tags, "-ldflags=-s -w -X bailinghub/commands.releaseVersion=bench", "-o", output}
+		cmd := exec.CommandContext(ctx, "go", append(flags, packages...)...)
+		cmd.Dir, cmd.Env, cmd.Stderr = checkout, append(os.Environ(), "CGO_ENABLED=0"), os.Stderr
+		check(cmd.Run())
+	}
+	goBuild("", bin+"/", "./cmd/bailinghub", "./testscripts/bench/floor", "./testscripts/bench/stopwatch")
+	goBuild("equipped", filepath.Join(bin, equippedFloor), "./testscripts/bench/floor")
 }
 
 func (b *bench) program(name string) string { return filepath.Join(b.bin, name) }

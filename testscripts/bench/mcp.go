@@ -53,7 +53,8 @@ func (s *server) stop() sample {
 func measureJobGet(b *bench) {
 	h := b.newHost(b.startHub(), "Client Token", 1, nil)
 	id := h.untimed().finishedJob()
-	ours, bare := name{"job get", h.setting}, name{step: "bare Go GET"}
+	ours, bare, equipped := name{"job get", h.setting}, name{step: "bare Go GET"}, name{"bare Go GET", "with the MCP SDK and signals"}
+	get := []request{{Method: http.MethodGet, URL: h.hub.URL + "/jobs/" + id, Authorization: "Bearer " + h.hub.clientToken}}
 	// A script without a server of its own starts one, makes its call and ends it.
 	oneCall := func(n name, args ...string) func() {
 		return func() {
@@ -64,9 +65,10 @@ func measureJobGet(b *bench) {
 	}
 	ourServer, official := name{"mcp --jobs", "started for one call"}, name{"official MCP server", "started for one call"}
 	b.interleave(b.runs, h.curl(curlGET), func() { h.step(ours.step, "job", "get", id) }, oneCall(ourServer, b.program("bailinghub"), "mcp", "--jobs"),
-		b.floor(bare, []request{{Method: http.MethodGet, URL: h.hub.URL + "/jobs/" + id, Authorization: "Bearer " + h.hub.clientToken}}))
+		b.floor(plainFloor, bare, get), b.floor(equippedFloor, equipped, get))
 	b.row(curlGET, name{}, target{})
 	b.row(bare, curlGET, target{})
+	b.row(equipped, curlGET, target{})
 	b.row(ours, curlGET, target{ratio: 0.5, memory: stepMemory})
 	b.row(ourServer, curlGET, target{})
 	if b.official == "" {

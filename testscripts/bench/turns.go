@@ -27,19 +27,21 @@ func members(n int) string {
 func measureTurn(b *bench) {
 	h := b.newHost(b.startHub(), members(1), 1, nil)
 	bareStart := name{step: "start-up of the floor"}
-	b.interleave(b.runs, append(h.turnFloors(), h.turn, h.curl(curlGET), b.floor(bareStart), func() { h.named("alone").step("version", "version") })...)
+	b.interleave(b.runs, append(h.turnFloors(plainFloor, equippedFloor), h.turn, h.curl(curlGET), b.floor(plainFloor, bareStart), func() { h.named("alone").step("version", "version") })...)
 	b.row(name{"invoke", h.setting}, curlGET, target{ratio: 0.7})
-	b.row(name{"invoke", h.floorSetting()}, curlGET, target{})
+	b.row(name{"invoke", h.floorSetting(plainFloor)}, curlGET, target{})
+	b.row(name{"invoke", h.floorSetting(equippedFloor)}, curlGET, target{})
 	b.row(name{"version", "alone"}, bareStart, target{})
-	b.compare(h.setting, h.floorSetting(), nearFloor)
+	b.compare(h.setting, h.floorSetting(plainFloor), nearFloor)
 }
 
 func measureMembers(b *bench) {
 	hub := b.startHub()
 	for _, n := range []int{8, 64} {
 		h := b.newHost(hub, members(n), n, nil)
-		b.interleave(b.runs/2, append(h.turnFloors(), h.turn)...)
-		b.compare(h.setting, h.floorSetting(), nearFloor)
+		b.interleave(b.runs/2, append(h.turnFloors(plainFloor, equippedFloor), h.turn)...)
+		b.compare(h.setting, h.floorSetting(plainFloor), nearFloor)
+		b.compare(h.floorSetting(equippedFloor), h.floorSetting(plainFloor), target{})
 	}
 }
 
