@@ -1,18 +1,14 @@
 package commands
 
 import (
-	"bytes"
 	"fmt"
 	"io"
 	"strings"
-	"unicode/utf16"
 
-	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/tidwall/gjson"
 
 	"bailinghub/core/fault"
-	"bailinghub/core/text"
 )
 
 // result is what a command has to show, even when it also fails.
@@ -63,6 +59,10 @@ func (s *step) print(r result, failure error) error {
 		_, err := io.WriteString(s.Stdout, out.String())
 		return err
 	}
+	ascii := s.line.has("ascii")
+	if failure == nil && r.document != nil && !get && !forPeople && !terminal {
+		return streamDocument(s.Stdout, r.document, ascii)
+	}
 	describe := fault.ForOperator
 	if s.line.command().forModel && !s.line.has("all") {
 		describe = fault.ForModel
@@ -89,44 +89,6 @@ func (s *step) print(r result, failure error) error {
 	if forPeople || terminal {
 		_ = document.Indent(jsontext.WithIndent("  "))
 	}
-	_, err = s.Stdout.Write(append(escape(document, s.line.has("ascii")), '\n'))
+	_, err = s.Stdout.Write(append(escape(document, ascii), '\n'))
 	return err
-}
-
-// encodeDocument puts the error beside whatever result there is.
-func encodeDocument(document any, failure *fault.Document) (jsontext.Value, error) {
-	lenient := jsontext.AllowInvalidUTF8(true)
-	encoded, err := text.EncodeJSON(document, 0, json.Deterministic(true), lenient)
-	if string(encoded) == "null" {
-		encoded = []byte("{}")
-	}
-	if err != nil || failure == nil {
-		return encoded, err
-	}
-	return json.Marshal(struct {
-		Result jsontext.Value  `json:",embed"`
-		Error  *fault.Document `json:"error"`
-	}{encoded, failure}, lenient)
-}
-
-// escape writes as \u escapes the characters that JSON may leave raw but a
-// terminal would obey, and with ascii everything beyond ASCII.
-func escape(document []byte, ascii bool) []byte {
-	unsafe := func(r rune) bool { return r >= 0x7F && (ascii || r <= 0x9F) }
-	// In UTF-8, U+0080 to U+009F begin with 0xC2.
-	suspect := ascii || bytes.IndexByte(document, 0x7F) >= 0 || bytes.IndexByte(document, 0xC2) >= 0
-	if !suspect || !bytes.ContainsFunc(document, unsafe) {
-		return document
-	}
-	var out bytes.Buffer
-	for _, r := range string(document) {
-		if !unsafe(r) {
-			out.WriteRune(r)
-			continue
-		}
-		for _, unit := range utf16.AppendRune(nil, r) {
-			fmt.Fprintf(&out, `\u%04x`, unit)
-		}
-	}
-	return out.Bytes()
 }

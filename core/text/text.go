@@ -81,11 +81,17 @@ func KeyedHash[T string | []byte](key string, parts ...T) string {
 }
 
 func sum[T string | []byte](h hash.Hash, parts []T) string {
+	// Converting a whole string to bytes would copy a long message.
+	piece := make([]byte, 256)
 	for i, part := range parts {
 		if i > 0 {
 			h.Write([]byte{0})
 		}
-		h.Write([]byte(part))
+		for len(part) > 0 {
+			n := copy(piece, part)
+			h.Write(piece[:n])
+			part = part[n:]
+		}
 	}
 	return hex.EncodeToString(h.Sum(nil))
 }

@@ -121,15 +121,14 @@ func directoryData(entries any) string {
 }
 
 func systemPrompt(scope conversation.Scope, directory []DirectoryEntry, contexts []Context) string {
-	var prompt strings.Builder
-	prompt.WriteString(rulesFor(scope) + "\n" + directoryData(directory))
+	parts := []string{rulesFor(scope), "\n", directoryData(directory)}
 	for _, c := range contexts {
 		if c.Instructions != "" {
-			fmt.Fprintf(&prompt, "\n<instructions authorization_ref=%q>\n%s\n</instructions>\n", c.Ref, withoutOurTags(c.Instructions))
+			parts = append(parts, fmt.Sprintf("\n<instructions authorization_ref=%q>\n%s\n</instructions>\n", c.Ref, withoutOurTags(c.Instructions)))
 		}
-		fmt.Fprintf(&prompt, "\n<data name=\"context\" authorization_ref=%q>\n%s\n</data>\n", c.Ref, asData(c.Reference))
+		parts = append(parts, fmt.Sprintf("\n<data name=\"context\" authorization_ref=%q>\n%s\n</data>\n", c.Ref, asData(c.Reference)))
 	}
-	return prompt.String()
+	return strings.Join(parts, "")
 }
 
 var ourTags = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`(?i)<([\s/]*(?:instructions|data)\b)`) })
