@@ -141,6 +141,10 @@ func (u *upload) attempt(ctx context.Context) (url string, err error) {
 	}
 	u.recorded, u.sent = &metadata, true
 	url, err = u.Client(u.member).UploadArtifact(ctx, u.id, metadata, u.request.Image)
+	if hub.RefusedWith(err, "artifact_content_mismatch") {
+		return "", fault.InvalidInput.New("the file changed while it was being uploaded, so the Hub refused it").
+			Next("Repeat the command once the file is complete, with a new --id if it had one.")
+	}
 	return url, u.Observe(ctx, u.member.Ref, err)
 }
 

@@ -92,6 +92,21 @@ func TestNumbersArriveUnchangedOrAreRefused(t *testing.T) {
 	})
 }
 
+func TestEqualObjectsAreEqualBytes(t *testing.T) {
+	const want = `{"a":{"x":[1,{"p":"é","q":null}],"y":100},"b":"<\"","c\n":0}`
+	for _, spelling := range []string{
+		want, `{"c\u000a":-0.0,"b":"\u003c\"","a":{"y":1e2,"x":[1.0,{"q":null,"p":"\u00e9"}]}}`,
+		" {\r\n\t\"b\" : \"<\\\"\" , \"c\\n\" : 0 , \"a\" : { \"x\" : [ 1 , {\"p\":\"é\", \"q\":null} ] , \"y\" : 100 }\r\n}\r\n",
+	} {
+		given := []byte(spelling)
+		arguments, err := ArgumentsFromJSON(given)
+		encoded, _, encodeErr := arguments.Encode(typedTool.Typing())
+		if string(encoded) != want || err != nil || encodeErr != nil || string(given) != spelling {
+			t.Errorf("%s became %s: %v, %v", given, encoded, err, encodeErr)
+		}
+	}
+}
+
 func FuzzPair(f *testing.F) {
 	for pair := range pairs {
 		f.Add(pair)

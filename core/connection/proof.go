@@ -3,7 +3,6 @@ package connection
 import (
 	"context"
 	"slices"
-	"time"
 
 	"bailinghub/core/fault"
 	"bailinghub/core/hub"
@@ -14,18 +13,15 @@ import (
 type Subject = hub.Subject
 
 // Proof is the Hub's word that a Session is valid now.
-type Proof struct {
-	Subject   Subject
-	ExpiresAt time.Time
-}
+type Proof struct{ Subject Subject }
 
 // Prove asks the Hub, every time, whether b is still the Session it was.
 func (m *Manager) Prove(ctx context.Context, b Binding) (Proof, error) {
-	c, session, err := m.inspect(ctx, b)
+	_, session, err := m.inspect(ctx, b)
 	if err != nil {
 		return Proof{}, err
 	}
-	return Proof{session.Subject(), c.ExpiresAt}, nil
+	return Proof{session.Subject()}, nil
 }
 
 func (m *Manager) inspect(ctx context.Context, b Binding) (Connection, hub.Session, error) {

@@ -61,6 +61,7 @@ func (t *tokenSource) Renew(ctx context.Context, rejected string) (string, error
 			return "", err
 		}
 	} else if c.Backend == InFile {
+		// Reading a file takes no longer than checking the binding again would.
 		return t.held.Access, nil
 	}
 	// A keyring or a refresh takes long enough for a logout to pass.

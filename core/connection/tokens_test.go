@@ -20,7 +20,7 @@ func TestProofIsOneRequestAndOneSecretRead(t *testing.T) {
 	var group sync.WaitGroup
 	for range 8 {
 		group.Go(func() {
-			if proof, err := m.Prove(t.Context(), c.Binding); err != nil || proof.Subject.Name != "alice" || !proof.ExpiresAt.Equal(c.ExpiresAt) {
+			if proof, err := m.Prove(t.Context(), c.Binding); err != nil || proof.Subject.Name != "alice" {
 				t.Errorf("%+v, %v", proof, err)
 			}
 		})
@@ -148,9 +148,9 @@ func TestWrongLocalClock(t *testing.T) {
 		for range 3 {
 			m := r.process()
 			m.now = func() time.Time { return time.Now().Add(skew) }
-			proof, err := m.Prove(t.Context(), c.Binding)
+			status, err := m.Status(t.Context(), c)
 			r.want(err, nil)
-			r.equal("days left", proof.ExpiresAt.Sub(m.now()).Round(24*time.Hour), 30*24*time.Hour)
+			r.equal("days left", status.ExpiresAt.Sub(m.now()).Round(24*time.Hour), 30*24*time.Hour)
 		}
 		r.equal("refreshes", r.count("send /token"), 1)
 	}
