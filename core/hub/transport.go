@@ -12,7 +12,6 @@ import (
 	"fmt"
 	"io"
 	"maps"
-	"net"
 	"net/http"
 	"net/http/httptrace"
 	"net/url"
@@ -41,17 +40,9 @@ type Transport struct {
 	// RoundTripper replaces the network, for tests and embedding.
 	RoundTripper http.RoundTripper
 
-	mu      sync.Mutex
-	origins map[string]*origin
-}
-
-// origin is the connection pool of one scheme, host and port.
-type origin struct {
-	pool *http.Transport
-	// scout lets one request negotiate TLS while the rest wait. With HTTP/2
-	// they then share its connection instead of each making a handshake.
-	scout   sync.Once
-	scouted chan struct{}
+	mu sync.Mutex
+	// lanes is by scheme, host and port.
+	lanes map[string][]*lane
 }
 
 // Request is one exchange, before any meaning is given to its answer.
@@ -121,11 +112,12 @@ func (t *Transport) roundTrip(req *http.Request) (response Response, connected b
 	if next != nil {
 		gotConn.Store(true)
 	} else {
-		o, err := t.origin(req.URL)
+		l, err := t.enterLane(req.URL)
 		if err != nil {
 			return response, false, err
 		}
-		next, release = o.pool, o.takeTurn(req)
+		defer l.requests.Add(-1)
+		next, release = l.pool, l.takeTurn(req)
 		defer release()
 	}
 	trace := &httptrace.ClientTrace{GotConn: func(httptrace.GotConnInfo) {
@@ -142,59 +134,6 @@ func (t *Transport) roundTrip(req *http.Request) (response Response, connected b
 		err = fault.HubBadResponse.New("the Hub's answer is larger than %d MiB", maxResponseBytes>>20)
 	}
 	return Response{answer.StatusCode, answer.Header, body}, true, err
-}
-
-func (o *origin) takeTurn(req *http.Request) (release func()) {
-	if req.URL.Scheme != "https" {
-		return func() {}
-	}
-	o.scout.Do(func() { release = sync.OnceFunc(func() { close(o.scouted) }) })
-	if release != nil {
-		return release
-	}
-	select {
-	case <-o.scouted:
-	case <-req.Context().Done():
-	}
-	return func() {}
-}
-
-func (t *Transport) origin(u *url.URL) (*origin, error) {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	key := u.Scheme + "://" + u.Host
-	if known := t.origins[key]; known != nil {
-		return known, nil
-	}
-	pool := &http.Transport{
-		DialContext:         (&net.Dialer{Timeout: 15 * time.Second}).DialContext,
-		TLSHandshakeTimeout: 15 * time.Second,
-		ForceAttemptHTTP2:   true,
-		// A long-lived process must notice when its one connection has gone silent.
-		HTTP2:                  &http.HTTP2Config{SendPingTimeout: 10 * time.Second, PingTimeout: 10 * time.Second},
-		MaxIdleConnsPerHost:    256,
-		IdleConnTimeout:        90 * time.Second,
-		MaxResponseHeaderBytes: 64 << 10,
-	}
-	var proxy *url.URL
-	var err error
-	if !isLoopback(u.Hostname()) {
-		if proxy, err = http.ProxyFromEnvironment(&http.Request{URL: u}); err != nil {
-			return nil, fault.InvalidInput.New("the proxy setting cannot be used").Next("Correct HTTPS_PROXY or HTTP_PROXY.")
-		}
-		pool.Proxy = http.ProxyURL(proxy)
-	}
-	proxySpeaksTLS := proxy != nil && proxy.Scheme == "https"
-	if u.Scheme == "https" || proxySpeaksTLS {
-		if pool.TLSClientConfig, err = tlsConfig(u.Hostname(), t.CAFile, proxySpeaksTLS); err != nil {
-			return nil, err
-		}
-	}
-	if t.origins == nil {
-		t.origins = map[string]*origin{}
-	}
-	t.origins[key] = &origin{pool: pool, scouted: make(chan struct{})}
-	return t.origins[key], nil
 }
 
 func networkFailure(ctx context.Context, u *url.URL, err error) *fault.Error {

@@ -1,0 +1,95 @@
+package hub
+
+import (
+	"net"
+	"net/http"
+	"net/url"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"bailinghub/core/fault"
+)
+
+// laneWidth is how many streams Go puts on an HTTP/2 connection until the server
+// has named its limit. Every request beyond them would make a handshake of its
+// own, and only once the first had ended.
+const laneWidth = 100
+
+// lane is a connection pool for no more requests than one connection takes.
+type lane struct {
+	pool     *http.Transport
+	requests atomic.Int32
+	// scout lets one request negotiate TLS while the rest wait. With HTTP/2
+	// they then share its connection instead of each making a handshake.
+	scout   sync.Once
+	scouted chan struct{}
+}
+
+// enterLane counts a request into the first lane with room, or into a new one.
+func (t *Transport) enterLane(u *url.URL) (*lane, error) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	origin := u.Scheme + "://" + u.Host
+	for _, l := range t.lanes[origin] {
+		// Plain HTTP has a connection for each request, so one lane takes them all.
+		if u.Scheme != "https" || l.requests.Load() < laneWidth {
+			l.requests.Add(1)
+			return l, nil
+		}
+	}
+	pool, err := t.newPool(u)
+	if err != nil {
+		return nil, err
+	}
+	l := &lane{pool: pool, scouted: make(chan struct{})}
+	l.requests.Add(1)
+	if t.lanes == nil {
+		t.lanes = map[string][]*lane{}
+	}
+	t.lanes[origin] = append(t.lanes[origin], l)
+	return l, nil
+}
+
+func (l *lane) takeTurn(req *http.Request) (release func()) {
+	if req.URL.Scheme != "https" {
+		return func() {}
+	}
+	l.scout.Do(func() { release = sync.OnceFunc(func() { close(l.scouted) }) })
+	if release != nil {
+		return release
+	}
+	select {
+	case <-l.scouted:
+	case <-req.Context().Done():
+	}
+	return func() {}
+}
+
+func (t *Transport) newPool(u *url.URL) (*http.Transport, error) {
+	pool := &http.Transport{
+		DialContext:         (&net.Dialer{Timeout: 15 * time.Second}).DialContext,
+		TLSHandshakeTimeout: 15 * time.Second,
+		ForceAttemptHTTP2:   true,
+		// A long-lived process must notice when a connection has gone silent.
+		HTTP2:                  &http.HTTP2Config{SendPingTimeout: 10 * time.Second, PingTimeout: 10 * time.Second},
+		MaxIdleConnsPerHost:    256,
+		IdleConnTimeout:        90 * time.Second,
+		MaxResponseHeaderBytes: 64 << 10,
+	}
+	var proxy *url.URL
+	var err error
+	if !isLoopback(u.Hostname()) {
+		if proxy, err = http.ProxyFromEnvironment(&http.Request{URL: u}); err != nil {
+			return nil, fault.InvalidInput.New("the proxy setting cannot be used").Next("Correct HTTPS_PROXY or HTTP_PROXY.")
+		}
+		pool.Proxy = http.ProxyURL(proxy)
+	}
+	proxySpeaksTLS := proxy != nil && proxy.Scheme == "https"
+	if u.Scheme == "https" || proxySpeaksTLS {
+		if pool.TLSClientConfig, err = tlsConfig(u.Hostname(), t.CAFile, proxySpeaksTLS); err != nil {
+			return nil, err
+		}
+	}
+	return pool, nil
+}
