@@ -103,8 +103,9 @@ func (a Arguments) Encode(typing Typing) (encoded jsontext.Value, typed []string
 		}
 	}
 	slices.Sort(typed)
-	encoded, err = text.EncodeJSON(values, size, json.Deterministic(true),
-		jsontext.ReorderRawObjects(true), jsontext.CanonicalizeRawInts(true), jsontext.CanonicalizeRawFloats(true))
+	if encoded, err = text.EncodeJSON(values, size); err == nil {
+		err = encoded.Canonicalize()
+	}
 	if len(encoded) > hub.MaxArgumentBytes {
 		return nil, nil, fault.InputTooLarge.New("the arguments are %d bytes of JSON, and the Hub takes %d", len(encoded), hub.MaxArgumentBytes)
 	}

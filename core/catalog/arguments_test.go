@@ -92,11 +92,12 @@ func TestNumbersArriveUnchangedOrAreRefused(t *testing.T) {
 	})
 }
 
+// Stored fingerprints are of these bytes. RFC 8785 sorts by UTF-16 units, so 😀 precedes ！.
 func TestEqualObjectsAreEqualBytes(t *testing.T) {
-	const want = `{"a":{"x":[1,{"p":"é","q":null}],"y":100},"b":"<\"","c\n":0}`
+	const want = `{"a":{"x":[1,{"p":"é","q":null}],"y":100},"b":"<\"","c\n":0,"😀":1,"！":2}`
 	for _, spelling := range []string{
-		want, `{"c\u000a":-0.0,"b":"\u003c\"","a":{"y":1e2,"x":[1.0,{"q":null,"p":"\u00e9"}]}}`,
-		" {\r\n\t\"b\" : \"<\\\"\" , \"c\\n\" : 0 , \"a\" : { \"x\" : [ 1 , {\"p\":\"é\", \"q\":null} ] , \"y\" : 100 }\r\n}\r\n",
+		want, `{"！":2,"\ud83d\ude00":1,"c\u000a":-0.0,"b":"\u003c\"","a":{"y":1e2,"x":[1.0,{"q":null,"p":"\u00e9"}]}}`,
+		" {\r\n\t\"b\" : \"<\\\"\" , \"c\\n\" : 0 , \"a\" : { \"x\" : [ 1 , {\"p\":\"é\", \"q\":null} ] , \"y\" : 100 } , \"！\" : 2 , \"😀\" : 1\r\n}\r\n",
 	} {
 		given := []byte(spelling)
 		arguments, err := ArgumentsFromJSON(given)
@@ -124,7 +125,7 @@ func FuzzPair(f *testing.F) {
 }
 
 func FuzzArguments(f *testing.F) {
-	for _, seed := range []string{`{"b":[1.0,"\u00e9"],"a":null}`, `{a:b}`, `{"a":1}{}`, "{}\v", `null`, `{"a":-0}`} {
+	for _, seed := range []string{`{"b":[1.0,"\u00e9"],"a":null}`, `{a:b}`, `{"a":1}{}`, "{}\v", `null`, `{"a":-0}`, `{"！":1,"😀":2}`} {
 		f.Add([]byte(seed))
 	}
 	f.Fuzz(func(t *testing.T, data []byte) {
