@@ -7,6 +7,7 @@ import (
 	"context"
 	"crypto/sha256"
 	"encoding/hex"
+	"errors"
 	"io"
 	"net/http"
 	"slices"
@@ -63,7 +64,8 @@ func Upload(ctx context.Context, g scope.Group, request Request) (*Uploaded, err
 	}
 	u := upload{Group: g, request: request, member: member}
 	if request.Unreadable == nil {
-		u.mime, u.digest, u.request.Unreadable = identify(request.Image)
+		u.request.Image = io.NewSectionReader(whole{request.Image}, 0, request.Image.Size())
+		u.mime, u.digest, u.request.Unreadable = identify(u.request.Image)
 	}
 	u.id = text.Hash("artifact", g.ID, member.Ref, cmp.Or(request.ID, text.Hash(request.Name, u.digest)))
 	url, err := u.attempt(ctx)
@@ -91,6 +93,22 @@ func identify(image *io.SectionReader) (mime, digest string, err error) {
 	}
 	n, _ := image.ReadAt(start, 0)
 	return http.DetectContentType(start[:n]), hex.EncodeToString(hash.Sum(nil)), nil
+}
+
+// whole blames the file, and not the network, when it ends before its size.
+type whole struct{ io.ReaderAt }
+
+func (w whole) ReadAt(p []byte, offset int64) (int, error) {
+	n, err := w.ReaderAt.ReadAt(p, offset)
+	if n < len(p) && errors.Is(err, io.EOF) {
+		return n, changed()
+	}
+	return n, err
+}
+
+func changed() error {
+	return fault.InvalidInput.New("the file changed while it was being uploaded, so it was not published").
+		Next("Repeat the command once the file is complete, with a new --id if it had one.")
 }
 
 type upload struct {
@@ -142,8 +160,7 @@ func (u *upload) attempt(ctx context.Context) (url string, err error) {
 	u.recorded, u.sent = &metadata, true
 	url, err = u.Client(u.member).UploadArtifact(ctx, u.id, metadata, u.request.Image)
 	if hub.RefusedWith(err, "artifact_content_mismatch") {
-		return "", fault.InvalidInput.New("the file changed while it was being uploaded, so the Hub refused it").
-			Next("Repeat the command once the file is complete, with a new --id if it had one.")
+		return "", changed()
 	}
 	return url, u.Observe(ctx, u.member.Ref, err)
 }

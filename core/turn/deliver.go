@@ -103,8 +103,8 @@ func (o DeliveryOptions) readable(state *conversation.State) error {
 }
 
 func send(ctx context.Context, g scope.Group, state *conversation.State, options DeliveryOptions) error {
-	// Damage stops a delivery before any request. Without the lock, a record may
-	// only seem to be missing, because another command has just delivered it.
+	// A missing or altered record stops a delivery before any request. Without the
+	// lock, one may only seem missing, because another command has just delivered it.
 	if options.readable(state) != nil {
 		if err := g.Update(ctx, func(tx *conversation.Tx) error { return options.readable(tx.State) }); err != nil {
 			return err
