@@ -31,8 +31,9 @@ type Manager struct {
 	sources map[Binding]*tokenSource
 }
 
-// NewManager touches nothing until it is used.
+// NewManager touches nothing until it is used. It takes the transport over.
 func NewManager(store stores.Backend, transport *hub.Transport, keyring credentials.Store) *Manager {
+	transport.Protocols = protocolMarks{store}
 	return &Manager{
 		Store: store, Transport: transport, keyring: keyring, now: time.Now,
 		registry: stores.Watched[Registry]{Kind: registryKind, Key: registryKey}, sources: map[Binding]*tokenSource{},

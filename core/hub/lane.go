@@ -1,6 +1,7 @@
 package hub
 
 import (
+	"context"
 	"net"
 	"net/http"
 	"net/url"
@@ -16,24 +17,36 @@ import (
 // own, and only once the first had ended.
 const laneWidth = 100
 
+// ProtocolMemo carries from one command to the next which origins have no
+// HTTP/2. Requests to those need a connection each, so waiting for a scout
+// would only add its two round trips.
+type ProtocolMemo interface {
+	LacksHTTP2(origin string) bool
+	Note(ctx context.Context, origin string, lacksHTTP2 bool)
+}
+
 // lane is a connection pool for no more requests than one connection takes.
 type lane struct {
 	pool     *http.Transport
 	requests atomic.Int32
+	// unshared expects a connection for each request, and so takes them all.
+	unshared bool
 	// scout lets one request negotiate TLS while the rest wait. With HTTP/2
 	// they then share its connection instead of each making a handshake.
-	scout   sync.Once
-	scouted chan struct{}
+	scout    sync.Once
+	scouted  chan struct{}
+	answered sync.Once
 }
+
+func originOf(u *url.URL) string { return u.Scheme + "://" + u.Host }
 
 // enterLane counts a request into the first lane with room, or into a new one.
 func (t *Transport) enterLane(u *url.URL) (*lane, error) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	origin := u.Scheme + "://" + u.Host
+	origin := originOf(u)
 	for _, l := range t.lanes[origin] {
-		// Plain HTTP has a connection for each request, so one lane takes them all.
-		if u.Scheme != "https" || l.requests.Load() < laneWidth {
+		if l.unshared || l.requests.Load() < laneWidth {
 			l.requests.Add(1)
 			return l, nil
 		}
@@ -42,7 +55,7 @@ func (t *Transport) enterLane(u *url.URL) (*lane, error) {
 	if err != nil {
 		return nil, err
 	}
-	l := &lane{pool: pool, scouted: make(chan struct{})}
+	l := &lane{pool: pool, scouted: make(chan struct{}), unshared: u.Scheme != "https" || t.Protocols != nil && t.Protocols.LacksHTTP2(origin)}
 	l.requests.Add(1)
 	if t.lanes == nil {
 		t.lanes = map[string][]*lane{}
@@ -52,7 +65,7 @@ func (t *Transport) enterLane(u *url.URL) (*lane, error) {
 }
 
 func (l *lane) takeTurn(req *http.Request) (release func()) {
-	if req.URL.Scheme != "https" {
+	if l.unshared {
 		return func() {}
 	}
 	l.scout.Do(func() { release = sync.OnceFunc(func() { close(l.scouted) }) })
@@ -66,14 +79,24 @@ func (l *lane) takeTurn(req *http.Request) (release func()) {
 	return func() {}
 }
 
+// learn corrects the memo if the lane's first answer is not as expected.
+func (l *lane) learn(memo ProtocolMemo, answer *http.Response) {
+	l.answered.Do(func() {
+		if lacksHTTP2 := answer.ProtoMajor < 2; memo != nil && lacksHTTP2 != l.unshared {
+			memo.Note(answer.Request.Context(), originOf(answer.Request.URL), lacksHTTP2)
+		}
+	})
+}
+
 func (t *Transport) newPool(u *url.URL) (*http.Transport, error) {
 	pool := &http.Transport{
 		DialContext:         (&net.Dialer{Timeout: 15 * time.Second}).DialContext,
 		TLSHandshakeTimeout: 15 * time.Second,
 		ForceAttemptHTTP2:   true,
 		// A long-lived process must notice when a connection has gone silent.
-		HTTP2:                  &http.HTTP2Config{SendPingTimeout: 10 * time.Second, PingTimeout: 10 * time.Second},
-		MaxIdleConnsPerHost:    256,
+		HTTP2: &http.HTTP2Config{SendPingTimeout: 10 * time.Second, PingTimeout: 10 * time.Second},
+		// A second round has a request for each of 64 members, and one for the archive.
+		MaxIdleConnsPerHost:    65,
 		IdleConnTimeout:        90 * time.Second,
 		MaxResponseHeaderBytes: 64 << 10,
 	}

@@ -37,6 +37,8 @@ type Transport struct {
 	UserAgent string
 	// Debug, if set, gets one line per request.
 	Debug func(line string)
+	// Protocols, if set, remembers what handshakes have shown.
+	Protocols ProtocolMemo
 	// RoundTripper replaces the network, for tests and embedding.
 	RoundTripper http.RoundTripper
 
@@ -108,7 +110,7 @@ func (t *Transport) roundTrip(req *http.Request) (response Response, connected b
 		return response, false, err
 	}
 	var gotConn atomic.Bool
-	next, release := t.RoundTripper, func() {}
+	next, release, learn := t.RoundTripper, func() {}, func(ProtocolMemo, *http.Response) {}
 	if next != nil {
 		gotConn.Store(true)
 	} else {
@@ -117,7 +119,7 @@ func (t *Transport) roundTrip(req *http.Request) (response Response, connected b
 			return response, false, err
 		}
 		defer l.requests.Add(-1)
-		next, release = l.pool, l.takeTurn(req)
+		next, release, learn = l.pool, l.takeTurn(req), l.learn
 		defer release()
 	}
 	trace := &httptrace.ClientTrace{GotConn: func(httptrace.GotConnInfo) {
@@ -130,6 +132,7 @@ func (t *Transport) roundTrip(req *http.Request) (response Response, connected b
 	}
 	defer answer.Body.Close()
 	body, err := io.ReadAll(io.LimitReader(answer.Body, maxResponseBytes+1))
+	learn(t.Protocols, answer)
 	if len(body) > maxResponseBytes {
 		err = fault.HubBadResponse.New("the Hub's answer is larger than %d MiB", maxResponseBytes>>20)
 	}

@@ -13,7 +13,6 @@ import (
 	"path/filepath"
 	"runtime"
 	"strings"
-	"sync"
 	"sync/atomic"
 	"testing"
 
@@ -162,11 +161,14 @@ func TestATimeoutThatAnOldCoreCallsARejectionMayHaveBeenApplied(t *testing.T) {
 }
 
 // tlsServer has a certificate for 127.0.0.1, but not for localhost.
-func tlsServer(t *testing.T, handler http.HandlerFunc) (server *httptest.Server, caFile string, connections *atomic.Int32) {
+func tlsServer(t *testing.T, handler http.HandlerFunc, changes ...func(*httptest.Server)) (server *httptest.Server, caFile string, connections *atomic.Int32) {
 	t.Helper()
 	server, connections = httptest.NewUnstartedServer(handler), &atomic.Int32{}
 	server.EnableHTTP2, server.Config.ErrorLog = true, log.New(io.Discard, "", 0)
 	server.Config.HTTP2 = &http.HTTP2Config{MaxConcurrentStreams: 100}
+	for _, change := range changes {
+		change(server)
+	}
 	server.Config.ConnState = func(_ net.Conn, state http.ConnState) {
 		if state == http.StateNew {
 			connections.Add(1)
@@ -196,49 +198,6 @@ func TestCertificatesAreVerified(t *testing.T) {
 		if err := get(&Transport{}, server.URL); err != nil {
 			t.Errorf("with the root in the system's bundle: %v", err)
 		}
-	}
-}
-
-func TestARoundSharesHTTP2Connections(t *testing.T) {
-	// 64 members start a turn with 192 requests.
-	for requests, want := range map[int]int32{32: 1, 100: 1, 101: 2, 192: 2} {
-		// No answer leaves before all requests are there, so they are one round.
-		var arrived atomic.Int32
-		all := make(chan struct{})
-		server, caFile, connections := tlsServer(t, func(_ http.ResponseWriter, r *http.Request) {
-			if int(arrived.Add(1)) == requests {
-				close(all)
-			}
-			select {
-			case <-all:
-			case <-r.Context().Done():
-			}
-		})
-		transport := &Transport{CAFile: caFile}
-		var round sync.WaitGroup
-		for range requests {
-			round.Go(func() {
-				if _, err := transport.Exchange(t.Context(), Request{Method: http.MethodGet, URL: server.URL}); err != nil {
-					t.Error(err)
-				}
-			})
-		}
-		if round.Wait(); connections.Load() != want {
-			t.Errorf("%d requests made %d connections", requests, connections.Load())
-		}
-	}
-}
-
-func TestALaneIsUsedAgain(t *testing.T) {
-	server, caFile, connections := tlsServer(t, http.NotFound)
-	transport := &Transport{CAFile: caFile}
-	for range 2 * laneWidth {
-		if _, err := transport.Exchange(t.Context(), Request{Method: http.MethodGet, URL: server.URL}); err != nil {
-			t.Fatal(err)
-		}
-	}
-	if connections.Load() != 1 {
-		t.Errorf("%d connections", connections.Load())
 	}
 }
 

@@ -1,0 +1,35 @@
+package connection
+
+import (
+	"context"
+
+	"bailinghub/core/text"
+	"bailinghub/stores"
+)
+
+const noHTTP2Dir = "no-http2"
+
+var noHTTP2Kind = stores.Kind[struct{}]{Schema: "bailinghub.no-http2", Version: 1, Limit: 1 << 10}
+
+// protocolMarks is the hub.ProtocolMemo of a home. A wrong or missing mark only
+// costs time, so no trouble with one is an error.
+type protocolMarks struct{ store stores.Backend }
+
+func noHTTP2Key(origin string) string { return noHTTP2Dir + "/" + text.Hash(origin)[:32] }
+
+func (p protocolMarks) LacksHTTP2(origin string) bool {
+	revision, _ := noHTTP2Kind.Check(p.store, noHTTP2Key(origin))
+	return revision > 0
+}
+
+func (p protocolMarks) Note(ctx context.Context, origin string, lacksHTTP2 bool) {
+	// Whoever holds the lock is noting the same, so it is only tried.
+	ctx, cancel := context.WithCancel(ctx)
+	cancel()
+	_ = stores.Locked(ctx, p.store, noHTTP2Dir, func() error {
+		if err := p.store.Remove(noHTTP2Key(origin)); err != nil || !lacksHTTP2 {
+			return err
+		}
+		return noHTTP2Kind.Put(p.store, noHTTP2Key(origin), struct{}{})
+	})
+}
