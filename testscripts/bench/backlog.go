@@ -11,11 +11,16 @@ import (
 	corehub "bailinghub/core/hub"
 )
 
-// strand leaves a new conversation with a completion and an archive to deliver.
-func (h *host) strand() *host {
-	stranded := h.hasty().newConversation()
+// strandTurn leaves a turn with a completion and an archive to deliver.
+func (h *host) strandTurn() {
+	stranded := h.untimed()
 	stranded.start()
 	stranded.offline().stepExits(pending, "", "turn", "complete", "--message", answer)
+}
+
+func (h *host) strand() *host {
+	stranded := h.hasty().newConversation()
+	stranded.strandTurn()
 	return stranded
 }
 

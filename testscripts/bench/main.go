@@ -15,6 +15,7 @@ import (
 	"context"
 	"flag"
 	"fmt"
+	"math/rand/v2"
 	"os"
 	"os/exec"
 	"os/signal"
@@ -48,6 +49,7 @@ func groups() []group {
 		{"members", "More members", measureMembers},
 		{"latency", "50 ms of latency on every request", measureLatency},
 		{"tls", "HTTPS", measureTLS},
+		{"distance", "HTTPS across a network with a round trip of 50 ms", measureDistance},
 		{"keyring", "Keyring credentials", measureKeyring},
 		{"commands", "Every command", measureCommands},
 		{"mcp", "MCP tools, each as one call to a running server", measureMCP},
@@ -143,15 +145,17 @@ func (b *bench) file(name, content string) string {
 	return path
 }
 
-// interleave gives the contenders a warm-up, and then n rounds in rotating order,
-// so that a machine that speeds up or slows down treats them alike.
+// interleave gives the contenders a warm-up, and then n rounds in shuffled order,
+// so that a machine that speeds up or slows down treats them alike, and none
+// always runs in the wake of the same other.
 func (b *bench) interleave(n int, contenders ...func()) {
 	// What set-up left to write back would slow the first samples.
 	syscall.Sync()
+	order := rand.New(rand.NewPCG(1, 1))
 	for round := range 1 + max(n, 1) {
 		b.warmingUp = round == 0
-		for i := range contenders {
-			contenders[(i+round)%len(contenders)]()
+		for _, i := range order.Perm(len(contenders)) {
+			contenders[i]()
 		}
 	}
 }

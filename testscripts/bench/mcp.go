@@ -54,7 +54,8 @@ func measureJobGet(b *bench) {
 	h := b.newHost(b.startHub(), "Client Token", 1, nil)
 	id := h.untimed().finishedJob()
 	ours, bare, equipped := name{"job get", h.setting}, name{step: "bare Go GET"}, name{"bare Go GET", "with the MCP SDK and signals"}
-	get := []request{{Method: http.MethodGet, URL: h.hub.URL + "/jobs/" + id, Authorization: "Bearer " + h.hub.clientToken}}
+	var get stage
+	get.add(request{Method: http.MethodGet, URL: h.hub.URL + "/jobs/" + id, Authorization: "Bearer " + h.hub.clientToken})
 	// A script without a server of its own starts one, makes its call and ends it.
 	oneCall := func(n name, args ...string) func() {
 		return func() {

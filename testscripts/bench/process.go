@@ -76,10 +76,12 @@ type hub struct {
 	clientToken, caFile string
 }
 
-func (b *bench) startHub(flags ...string) *hub {
+func (b *bench) startHub(flags ...string) *hub { return b.startHubWith(nil, flags...) }
+
+func (b *bench) startHubWith(extra variables, flags ...string) *hub {
 	// A token that outlives the run keeps refreshes out of the samples.
 	cmd := exec.Command(b.program("bailinghub"), append([]string{"sandbox", "serve", "--access-ttl", "1h"}, flags...)...)
-	cmd.Stderr = os.Stderr
+	cmd.Env, cmd.Stderr = append(os.Environ(), extra.environ()...), os.Stderr
 	stdout := must(cmd.StdoutPipe())
 	check(cmd.Start())
 	pool := &http.Transport{MaxIdleConnsPerHost: 256}

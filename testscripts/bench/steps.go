@@ -21,39 +21,50 @@ func measureCommands(b *bench) {
 	for _, n := range b.steps(h.setting) {
 		b.row(n, curlGET, anyStep)
 	}
+	for _, n := range []int{8, 64} {
+		many, alone := b.newHost(hub, members(n), n, nil), h.named("alone beside "+members(n))
+		b.interleave(b.runs/10, many.turnSteps, alone.turnSteps)
+		b.compare(many.setting, alone.setting, anyStep)
+	}
 }
 
 // turnSteps is one turn with everything that a host can do in it.
 func (h *host) turnSteps() {
 	h.start()
 	h.step("turn message", "turn", "message", "--id", "aside", "--role", "assistant", "--message", "Checking the order.")
+	h.step("archive sync", "archive", "sync")
 	h.step("turn show", "turn", "show")
-	h.step("tools search", "tools", "search", "refund an order")
+	h.step("tools search", "tools", "search", "refund an order", "--ref", h.ref)
 	h.step("tools list", "tools", "list", "--format", "openai")
 	h.step("tools show", "tools", "show", "order_refund")
 	written := h.write("invoke (write)").Get("invocation_id").Str
 	h.write("invoke (repeated)")
-	h.step("invoke (read)", "invoke", "order_get", "order_id=A-1001")
-	call := h.file("call.json", `{"type":"tool_use","id":"toolu_1","name":"order_note_add","input":{"order_id":"A-1001","note":"Emailed"}}`)
-	h.step("invoke --tool-call", "invoke", "--tool-call", call)
-	refund := h.stepExits(pending, "invoke (needs approval)", "invoke", "order_refund", "order_id=A-1001", "amount=0.01", "--call-id", "refund").Get("invocation_id").Str
+	h.step("invoke (read)", "invoke", "order_get", "order_id=A-1001", "--ref", h.ref)
+	input := object{"order_id": "A-1001", "note": "Emailed"}
+	if len(h.keys) > 1 {
+		input = object{"authorization_ref": h.ref, "arguments": input}
+	}
+	call := must(json.Marshal(object{"type": "tool_use", "id": "toolu_1", "name": "order_note_add", "input": input}))
+	h.step("invoke --tool-call", "invoke", "--tool-call", h.file("call.json", string(call)))
+	refund := h.stepExits(pending, "invoke (needs approval)", "invoke", "order_refund", "order_id=A-1001", "amount=0.01", "--ref", h.ref, "--call-id", "refund").Get("invocation_id").Str
 	h.step("invocation list --state open", "invocation", "list", "--state", "open")
 	must(h.hub.Decide(h.ctx, refund, true))
 	h.step("invocation resume", "invocation", "resume", refund)
 	h.step("invocation inspect", "invocation", "inspect", written)
-	document := h.step("knowledge search", "knowledge", "search", "returns").Get("hints.0.ref").Str
-	h.step("knowledge read", "knowledge", "read", document)
+	document := h.step("knowledge search", "knowledge", "search", "returns", "--ref", h.ref).Get("hints.0.ref").Str
+	h.step("knowledge read", "knowledge", "read", document, "--ref", h.ref)
 	h.upload()
 	h.complete()
-	h.step("archive sync", "archive", "sync")
 	h.step("archive status", "archive", "status")
+	h.step("sync (idle)", "sync")
+	h.strandTurn()
 	h.step("sync", "sync")
 	h.step("scope show", "scope", "show")
 	h.step("scope restore", "scope", "restore")
 }
 
 func (h *host) upload() {
-	h.step("artifact upload", "artifact", "upload", h.file("small.png", png(4<<10)))
+	h.step("artifact upload", "artifact", "upload", h.file("small.png", png(4<<10)), "--id", uniqueID(), "--ref", h.ref)
 }
 
 // homeSteps is what a host does outside a running conversation.
@@ -71,8 +82,9 @@ func (h *host) homeSteps() {
 	h.step("turn start (chat)", "turn", "start", "--message", question, "--conversation", chat)
 	h.step("call", "call", "order_note_add", "order_id=A-1001", "note=Nightly check", "--connection", member(0), "--id", uniqueID())
 	h.step("job wait (finished)", "job", "wait", h.finishedJob())
-	h.step("sync --all", "sync", "--all")
+	first.strandTurn()
 	h.step("status", "status")
+	h.step("sync --all", "sync", "--all")
 }
 
 // listings cost what they list, so they are not held to a fresh home's time.
@@ -106,9 +118,7 @@ func measureOld(b *bench) {
 	crowded := b.newHost(hub, fmt.Sprintf("among %d conversations", conversations), 1, nil)
 	inParallel(1+conversations, func(i int) {
 		if i > 0 {
-			other := crowded.hasty().newConversation()
-			other.start()
-			other.complete()
+			crowded.hasty().newConversation().turn()
 			return
 		}
 		for range turns {

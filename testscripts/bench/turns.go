@@ -14,7 +14,7 @@ import (
 
 var (
 	anyStep   = target{memory: stepMemory}
-	nearFloor = target{ratio: 1.5, memory: stepMemory}
+	nearFloor = target{ratio: 1.5, memory: stepMemory, amortised: true}
 )
 
 func members(n int) string {
@@ -49,8 +49,8 @@ func measureLatency(b *bench) {
 	hub := b.startHub("--latency", "50ms")
 	one, eight, most := b.newHost(hub, members(1), 1, nil), b.newHost(hub, members(8), 8, nil), b.newHost(hub, members(64), 64, nil)
 	b.interleave(b.runs/4, one.turn, eight.turn, most.turn)
-	b.compare(eight.setting, one.setting, target{ratio: 1.2})
-	b.compare(most.setting, one.setting, target{})
+	b.compare(eight.setting, one.setting, target{ratio: 1.2, memory: stepMemory})
+	b.compare(most.setting, one.setting, anyStep)
 }
 
 func measureTLS(b *bench) {
@@ -138,8 +138,32 @@ func measureLarge(b *bench) {
 		small.step("job submit", "job", "submit", "--request-id", uniqueID(), "--message", question)
 	})
 	b.compare(h.setting, small.setting, anyStep)
+	for _, n := range []int{8, 64} {
+		many := b.newHost(h.hub, "largest, "+members(n), n, nil)
+		b.interleave(b.runs/20, func() { many.longTurn(message, message) })
+		b.list(many.setting, anyStep)
+	}
+	// An answer is split into events, so only the archive's quota bounds it.
+	for _, answer := range []struct {
+		mebibytes int
+		goal      target
+	}{{1, anyStep}, {corehub.MaxArchiveBytes/mebibyte - 1, target{memory: archiveMemory}}} {
+		long, file := h.named(fmt.Sprintf("an answer of %d MiB", answer.mebibytes)), b.file("answer.txt", strings.Repeat("单x", answer.mebibytes*mebibyte/4))
+		b.interleave(b.runs/20, func() { long.longTurn(message, file) })
+		b.row(name{"turn complete", long.setting}, name{}, answer.goal)
+	}
 	b.note("Messages have %d Chinese characters, a job %d, arguments %d MiB and the image %d MiB.",
 		corehub.MaxMessageUnits, job.MaxInput, corehub.MaxArgumentBytes/mebibyte, corehub.MaxArtifactBytes/mebibyte)
+}
+
+// longTurn is the second turn of a new conversation, with its texts in files.
+func (h *host) longTurn(message, answer string) {
+	opened := h.untimed().newConversation()
+	opened.turn()
+	long := opened.named(h.setting)
+	long.nextTurn()
+	long.step("turn start", "turn", "start", "--message-file", message)
+	long.step("turn complete", "turn", "complete", "--message-file", answer)
 }
 
 // png is as much of an image as the Hub checks.

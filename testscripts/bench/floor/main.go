@@ -1,8 +1,8 @@
 // Command floor is the least that a step could cost: a program with the same
 // fixed packages that makes the step's requests and durable writes, and no more.
 //
-// Its argument is a JSON file of stages. A stage is the name of a file to write
-// durably, or a list of requests to send at once.
+// Its argument is a JSON file of stages. A stage has files to write durably,
+// all at once, or a round: lists of requests, of which each is sent in order.
 package main
 
 import (
@@ -40,20 +40,31 @@ func follow(plan string) error {
 	}
 	client := &http.Client{Transport: &http.Transport{MaxIdleConnsPerHost: 256}}
 	for _, stage := range gjson.ParseBytes(stages).Array() {
-		var work errgroup.Group
-		if stage.IsArray() {
-			for _, request := range stage.Array() {
-				work.Go(func() error { return send(client, request) })
-			}
-			err = work.Wait()
+		if files := stage.Get("files"); files.IsArray() {
+			err = writeAll(files.Array())
 		} else {
-			err = write(stage.Str)
+			err = sendAll(client, stage.Get("round").Array())
 		}
 		if err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+func sendAll(client *http.Client, round []gjson.Result) error {
+	var work errgroup.Group
+	for _, inOrder := range round {
+		work.Go(func() error {
+			for _, request := range inOrder.Array() {
+				if err := send(client, request); err != nil {
+					return err
+				}
+			}
+			return nil
+		})
+	}
+	return work.Wait()
 }
 
 func send(client *http.Client, r gjson.Result) error {
@@ -75,12 +86,20 @@ func send(client *http.Client, r gjson.Result) error {
 	return err
 }
 
-func write(name string) error {
-	lock := flock.New(filepath.Join(filepath.Dir(name), "lock"))
+func writeAll(names []gjson.Result) error {
+	lock := flock.New(filepath.Join(filepath.Dir(names[0].Str), "lock"))
 	if err := lock.Lock(); err != nil {
 		return err
 	}
 	defer lock.Close()
+	var others errgroup.Group
+	for _, name := range names[1:] {
+		others.Go(func() error { return write(name.Str) })
+	}
+	return errors.Join(write(names[0].Str), others.Wait())
+}
+
+func write(name string) error {
 	if err := atomic.WriteFile(name, strings.NewReader(strings.Repeat("x", recordBytes))); err != nil {
 		return err
 	}
