@@ -59,7 +59,7 @@ func (s *step) history() ([]archive.Message, error) {
 	if err != nil {
 		return nil, err
 	}
-	return archive.ParseHistory(history)
+	return archive.ParseHistory([]byte(history))
 }
 
 func (s *step) deliveryOptions(archiveOnly bool) turn.DeliveryOptions {

@@ -1,9 +1,9 @@
 package commands
 
 import (
-	"bytes"
 	"io"
 	"os"
+	"strings"
 	"unicode/utf8"
 
 	"bailinghub/core/fault"
@@ -12,15 +12,15 @@ import (
 
 // readBytes reads the file that a flag names, or stdin for "-". Errors name
 // the flag, and the path only as detail, since a model may see them.
-func (s *step) readBytes(what, name string, limit int) ([]byte, error) {
+func (s *step) readBytes(what, name string, limit int) (string, error) {
 	if name == "-" {
 		if s.stdinRead {
-			return nil, s.usage("only one input can come from stdin")
+			return "", s.usage("only one input can come from stdin")
 		}
 		s.stdinRead = true
 	}
 	type outcome struct {
-		data []byte
+		data string
 		err  error
 	}
 	// A pipe can block for ever, and a signal or --timeout must still end us.
@@ -31,7 +31,7 @@ func (s *step) readBytes(what, name string, limit int) ([]byte, error) {
 	}()
 	select {
 	case <-s.ctx.Done():
-		return nil, s.ctx.Err()
+		return "", s.ctx.Err()
 	case read := <-done:
 		return read.data, inputFailure(what, read.err, int64(len(read.data)), limit)
 	}
@@ -42,7 +42,7 @@ func (s *step) openBytes(what, name string, limit int) (content *io.SectionReade
 	info, err := os.Stat(name)
 	if name == "-" || err != nil || !info.Mode().IsRegular() {
 		data, err := s.readBytes(what, name, limit)
-		return io.NewSectionReader(bytes.NewReader(data), 0, int64(len(data))), func() {}, err
+		return io.NewSectionReader(strings.NewReader(data), 0, int64(len(data))), func() {}, err
 	}
 	file, err := os.Open(name)
 	return io.NewSectionReader(file, 0, info.Size()), func() { _ = file.Close() }, inputFailure(what, err, info.Size(), limit)
@@ -58,43 +58,44 @@ func inputFailure(what string, err error, size int64, limit int) error {
 	return nil
 }
 
-func readAtMost(stdin io.Reader, name string, limit int) ([]byte, error) {
+func readAtMost(stdin io.Reader, name string, limit int) (string, error) {
 	if name == "-" {
-		return io.ReadAll(io.LimitReader(stdin, int64(limit)))
+		data, err := io.ReadAll(io.LimitReader(stdin, int64(limit)))
+		return string(data), err
 	}
 	file, err := os.Open(name)
 	if err != nil {
-		return nil, err
+		return "", err
 	}
 	defer file.Close()
 	// Growing as it reads would hold a large file twice over.
-	var data bytes.Buffer
+	var data strings.Builder
 	if info, err := file.Stat(); err == nil {
-		data.Grow(int(min(info.Size(), int64(limit))) + bytes.MinRead)
+		data.Grow(int(min(info.Size(), int64(limit))))
 	}
-	_, err = data.ReadFrom(io.LimitReader(file, int64(limit)))
-	return data.Bytes(), err
+	_, err = io.Copy(&data, io.LimitReader(file, int64(limit)))
+	return data.String(), err
 }
 
 // readText reads the text file that the flag names.
-func (s *step) readText(flag string, limit int) ([]byte, error) {
+func (s *step) readText(flag string, limit int) (string, error) {
 	data, err := s.readBytes("--"+flag, s.flags.String(flag), limit)
 	if err != nil {
-		return nil, err
+		return "", err
 	}
 	return text.Decode("--"+flag, data)
 }
 
 // textOrFile reads --<flag> or --<flag>-file, whichever was given.
-func (s *step) textOrFile(flag string, limit int) (value []byte, given bool, err error) {
+func (s *step) textOrFile(flag string, limit int) (value string, given bool, err error) {
 	switch file := flag + "-file"; {
 	case s.flags.IsSet(flag) && s.flags.IsSet(file):
-		return nil, true, s.usage("give --%s or --%s, not both", flag, file)
+		return "", true, s.usage("give --%s or --%s, not both", flag, file)
 	case s.flags.IsSet(file):
 		value, err = s.readText(file, limit)
 		return value, true, err
 	case !utf8.ValidString(s.flags.String(flag)):
-		return nil, true, fault.InvalidText.New("--%s is not valid UTF-8; the shell may use a legacy encoding such as GBK or Latin-1", flag)
+		return "", true, fault.InvalidText.New("--%s is not valid UTF-8; the shell may use a legacy encoding such as GBK or Latin-1", flag)
 	}
-	return []byte(s.flags.String(flag)), s.flags.IsSet(flag), nil
+	return s.flags.String(flag), s.flags.IsSet(flag), nil
 }

@@ -63,7 +63,7 @@ func runToolCall(s *step, g scope.Group, turnID string) (result, error) {
 	if err != nil {
 		return result{}, err
 	}
-	call, err := catalog.ParseToolCall(document)
+	call, err := catalog.ParseToolCall([]byte(document))
 	if err != nil {
 		return result{}, err
 	}
@@ -85,7 +85,7 @@ func (s *step) invocationRequest() (request invocation.Request, err error) {
 	request.Tool, request.Patience = s.args[0], s.patience()
 	object, given, err := s.textOrFile("args", maxArgumentsFile)
 	if err == nil && given {
-		request.Arguments, err = catalog.ArgumentsFromJSON(object)
+		request.Arguments, err = catalog.ArgumentsFromJSON([]byte(object))
 	}
 	for _, pair := range s.args[1:] {
 		if err == nil {

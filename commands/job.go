@@ -93,7 +93,7 @@ func submitJob(s *step) (result, error) {
 	if !given {
 		return result{}, s.usage("--message or --message-file is needed")
 	}
-	receipt, err := s.submitRequest(s.ctx, jobs, s.flags.String("request-id"), string(message))
+	receipt, err := s.submitRequest(s.ctx, jobs, s.flags.String("request-id"), message)
 	if err != nil {
 		return result{}, err
 	}

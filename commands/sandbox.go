@@ -110,7 +110,8 @@ func (s *step) optionalFile(flag string) ([]byte, error) {
 	if !s.flags.IsSet(flag) {
 		return nil, nil
 	}
-	return s.readText(flag, maxSandboxFile)
+	content, err := s.readText(flag, maxSandboxFile)
+	return []byte(content), err
 }
 
 func runSandboxConsent(s *step) (result, error) {
@@ -156,8 +157,8 @@ func (s *step) controlTransport() http.RoundTripper {
 	}
 	roots := x509.NewCertPool()
 	if data, err := os.ReadFile(s.variable("CA_FILE")); err == nil {
-		decoded, _ := text.Decode("BAILINGHUB_CA_FILE", data)
-		roots.AppendCertsFromPEM(decoded)
+		decoded, _ := text.Decode("BAILINGHUB_CA_FILE", string(data))
+		roots.AppendCertsFromPEM([]byte(decoded))
 	}
 	return &http.Transport{TLSClientConfig: &tls.Config{RootCAs: roots, MinVersion: tls.VersionTLS12}, DisableKeepAlives: true}
 }

@@ -54,7 +54,7 @@ func (s *step) message(required bool) (string, error) {
 	if err == nil && required && !given {
 		err = s.usage("missing --message or --message-file")
 	}
-	return string(message), err
+	return message, err
 }
 
 // noticePictures says so if archived text had to differ from what was given.

@@ -8,12 +8,14 @@ import (
 )
 
 // collectLater lets a step allocate 8 MiB, not 4, before the first garbage
-// collection, which would cost it more memory than it frees. A command that
-// goes on, such as a wait or a server, gets Go's default back.
+// collection, which would cost it more memory than it frees. Go's default comes
+// back with that collection, or after a second of a wait or a server.
 func collectLater() {
 	if os.Getenv("GOGC") == "" {
 		usual := debug.SetGCPercent(200)
-		time.AfterFunc(time.Second, func() { debug.SetGCPercent(usual) })
+		restore := func() { debug.SetGCPercent(usual) }
+		time.AfterFunc(time.Second, restore)
+		runtime.AddCleanup(new(*byte), func(struct{}) { restore() }, struct{}{})
 	}
 }
 

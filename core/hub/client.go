@@ -40,7 +40,8 @@ type Client struct {
 // call is one request to an endpoint. A body or file makes it a POST.
 type call struct {
 	path string
-	// body is encoded as JSON, to about size bytes if it is large. A file takes its place.
+	// body is encoded as JSON, to about size bytes if it is large, unless it is
+	// a sharedBody. A file takes its place.
 	body   any
 	size   int
 	file   *io.SectionReader
@@ -52,6 +53,16 @@ type call struct {
 	// spends marks a request whose effect matters even if its answer is lost:
 	// a business action or a refresh token. Only then can Dispatch be unknown.
 	spends bool
+}
+
+// sharedBody is encoded once, for all the requests that carry it.
+type sharedBody func() ([]byte, error)
+
+func (c call) encode() ([]byte, error) {
+	if shared, ok := c.body.(sharedBody); ok {
+		return shared()
+	}
+	return text.EncodeJSON(c.body, c.size)
 }
 
 // answer is a response body that can tell whether it is believable.
@@ -80,7 +91,7 @@ func (c *Client) send(ctx context.Context, request call) ([]byte, error) {
 		r.Method = http.MethodPost
 	}
 	if request.body != nil {
-		if r.Body, err = text.EncodeJSON(request.body, request.size); err != nil {
+		if r.Body, err = request.encode(); err != nil {
 			return nil, fault.InvalidText.New("the request holds text that is not valid Unicode")
 		}
 	}

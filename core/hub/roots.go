@@ -114,9 +114,9 @@ func readCAFile(name string) ([]byte, error) {
 	if err != nil {
 		return nil, fault.InvalidInput.New("BAILINGHUB_CA_FILE cannot be read").Detailed("%v", err)
 	}
-	decoded, err := text.Decode("BAILINGHUB_CA_FILE", data)
-	if err != nil || certificatesIn(decoded) == nil {
+	decoded, err := text.Decode("BAILINGHUB_CA_FILE", string(data))
+	if err != nil || certificatesIn([]byte(decoded)) == nil {
 		return nil, fault.InvalidInput.New("BAILINGHUB_CA_FILE holds no PEM certificate").Detailed("%s", name)
 	}
-	return decoded, nil
+	return []byte(decoded), nil
 }

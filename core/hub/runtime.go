@@ -3,6 +3,7 @@ package hub
 import (
 	"context"
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/go-json-experiment/json/jsontext"
@@ -92,6 +93,18 @@ type TurnRequest struct {
 	KnowledgeDelivery string       `json:"knowledge_delivery,omitempty"`
 }
 
+// SharedTurn is a TurnRequest for any number of members, whose message is then
+// in memory once.
+type SharedTurn struct {
+	task *TaskBinding
+	body sharedBody
+}
+
+// Share encodes nothing until a run is started.
+func (r TurnRequest) Share() SharedTurn {
+	return SharedTurn{r.Task, sync.OnceValues(call{body: r, size: len(r.Input)}.encode)}
+}
+
 // Run is a started run with what the model needs for it.
 type Run struct {
 	Schema   string         `json:"schema_version"`
@@ -108,9 +121,9 @@ func (r Run) valid() bool {
 }
 
 // StartRun starts a run, or replays the one that this request started.
-func (c *Client) StartRun(ctx context.Context, request TurnRequest) (Run, error) {
-	run, err := fetch[Run](ctx, c, "turn context", call{path: c.workspacePath("/turns"), body: request, size: len(request.Input), timeout: time.Minute})
-	if err == nil && !request.Task.Equal(run.Task) {
+func (c *Client) StartRun(ctx context.Context, request SharedTurn) (Run, error) {
+	run, err := fetch[Run](ctx, c, "turn context", call{path: c.workspacePath("/turns"), body: request.body, timeout: time.Minute})
+	if err == nil && !request.task.Equal(run.Task) {
 		return Run{}, fault.TaskBinding.New("the Hub bound the run to another task than the conversation's")
 	}
 	return run, err

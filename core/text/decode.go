@@ -1,7 +1,7 @@
 package text
 
 import (
-	"bytes"
+	"strings"
 	"unicode/utf8"
 
 	"golang.org/x/text/encoding/unicode"
@@ -11,16 +11,16 @@ import (
 )
 
 // Decode turns a file's bytes into UTF-8, from that or whatever its byte order
-// mark says. It refuses rather than guess or substitute.
-func Decode(what string, data []byte) ([]byte, error) {
-	decoded, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), data)
+// mark says. It refuses rather than guess or substitute, and copies no UTF-8.
+func Decode(what, data string) (string, error) {
+	decoded, _, err := transform.String(unicode.BOMOverride(transform.Nop), data)
 	switch {
-	case err != nil || !utf8.Valid(decoded):
-		return nil, fault.InvalidText.New("%s is not valid UTF-8; it may be in a legacy encoding such as GBK or Latin-1", what)
-	case !utf8.Valid(data) && bytes.Contains(decoded, []byte("\uFFFD")):
-		return nil, fault.InvalidText.New("%s is broken UTF-16", what)
-	case bytes.IndexByte(decoded, 0) >= 0:
-		return nil, fault.InvalidText.New("%s holds NUL bytes; it may be binary, UTF-32, or UTF-16 without a byte order mark", what)
+	case err != nil || !utf8.ValidString(decoded):
+		return "", fault.InvalidText.New("%s is not valid UTF-8; it may be in a legacy encoding such as GBK or Latin-1", what)
+	case !utf8.ValidString(data) && strings.Contains(decoded, "\uFFFD"):
+		return "", fault.InvalidText.New("%s is broken UTF-16", what)
+	case strings.IndexByte(decoded, 0) >= 0:
+		return "", fault.InvalidText.New("%s holds NUL bytes; it may be binary, UTF-32, or UTF-16 without a byte order mark", what)
 	}
-	return bytes.TrimPrefix(decoded, []byte("\uFEFF")), nil
+	return strings.TrimPrefix(decoded, "\uFEFF"), nil
 }

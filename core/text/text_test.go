@@ -53,7 +53,7 @@ func TestDecode(t *testing.T) {
 		"UTF-8": "é中😀", "UTF-8 with a mark": "\uFEFFé中😀",
 		"UTF-16LE": "\xff\xfe\xe9\x00\x2d\x4e\x3d\xd8\x00\xde", "UTF-16BE": "\xfe\xff\x00\xe9\x4e\x2d\xd8\x3d\xde\x00",
 	} {
-		if got, err := Decode("it", []byte(data)); string(got) != "é中😀" || err != nil {
+		if got, err := Decode("it", data); got != "é中😀" || err != nil {
 			t.Errorf("%s: got %q, %v", name, got, err)
 		}
 	}
@@ -61,7 +61,7 @@ func TestDecode(t *testing.T) {
 		"Latin-1": "caf\xe9", "GBK": "\xd6\xd0\xce\xc4", "Latin-1 after a mark": "\uFEFFcaf\xe9", "UTF-16 without a mark": "h\x00i\x00",
 		"a lone surrogate": "\xff\xfe\x3d\xd8a\x00", "half a unit": "\xff\xfea\x00b", "UTF-32": "\xff\xfe\x00\x00a\x00\x00\x00",
 	} {
-		if got, err := Decode("it", []byte(data)); !fault.Is(err, fault.InvalidText) {
+		if got, err := Decode("it", data); !fault.Is(err, fault.InvalidText) {
 			t.Errorf("%s: got %q, %v", name, got, err)
 		}
 	}

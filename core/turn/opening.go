@@ -57,14 +57,11 @@ func (o *opening) start(ctx context.Context, proof *scope.Proof) (state *convers
 	if err := o.ObserveAll(ctx, o.members, o.failures()); err != nil {
 		return nil, err
 	}
+	withKnowledge, withHints := o.request(proof, ""), o.request(proof, "on_demand")
 	scope.Together(scope.ForEach(o.members, func(_ int, member conversation.Member) {
-		a := o.attempts[member.Ref]
-		request := hub.TurnRequest{ConversationID: o.HubID(), TurnID: o.HubTurnID(o.turn.ID), MessageID: o.HubMessageID("user", o.turn.ID), Input: o.input}
-		if task := proof.State.Head.Task; task != nil {
-			request.Task = task.Binding
-		}
+		a, request := o.attempts[member.Ref], withKnowledge
 		if a.onDemand {
-			request.KnowledgeDelivery = "on_demand"
+			request = withHints
 		}
 		if a.failure == nil {
 			a.run, a.failure = o.Client(member).StartRun(ctx, request)
@@ -92,6 +89,17 @@ func (o *opening) start(ctx context.Context, proof *scope.Proof) (state *convers
 		_, _ = Deliver(ctx, o.Group, DeliveryOptions{})
 	}
 	return state, cmp.Or(err, failure)
+}
+
+func (o *opening) request(proof *scope.Proof, knowledgeDelivery string) hub.SharedTurn {
+	request := hub.TurnRequest{
+		ConversationID: o.HubID(), TurnID: o.HubTurnID(o.turn.ID), MessageID: o.HubMessageID("user", o.turn.ID),
+		Input: o.input, KnowledgeDelivery: knowledgeDelivery,
+	}
+	if task := proof.State.Head.Task; task != nil {
+		request.Task = task.Binding
+	}
+	return request.Share()
 }
 
 func (o *opening) failures() (failures []error) {
