@@ -2,12 +2,14 @@ package catalog
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"io"
 	"maps"
 	"slices"
 	"strconv"
 	"strings"
+	"unicode/utf16"
 	"unicode/utf8"
 
 	"github.com/go-json-experiment/json"
@@ -103,13 +105,26 @@ func (a Arguments) Encode(typing Typing) (encoded jsontext.Value, typed []string
 		}
 	}
 	slices.Sort(typed)
-	if encoded, err = text.EncodeJSON(values, size); err == nil {
-		err = encoded.Canonicalize()
-	}
+	// Value.Canonicalize gives the same bytes, with two more copies of them.
+	encoded, err = text.EncodeJSON(canonicalObject(values), size,
+		jsontext.ReorderRawObjects(true), jsontext.CanonicalizeRawInts(true), jsontext.CanonicalizeRawFloats(true))
 	if len(encoded) > hub.MaxArgumentBytes {
 		return nil, nil, fault.InputTooLarge.New("the arguments are %d bytes of JSON, and the Hub takes %d", len(encoded), hub.MaxArgumentBytes)
 	}
 	return encoded, typed, err
+}
+
+// canonicalObject has its members in the order of RFC 8785, which is by UTF-16
+// units. Stored fingerprints depend on it.
+type canonicalObject map[string]jsontext.Value
+
+func (o canonicalObject) MarshalJSONTo(encoder *jsontext.Encoder) error {
+	byUnits := func(a, b string) int { return slices.Compare(utf16.Encode([]rune(a)), utf16.Encode([]rune(b))) }
+	err := encoder.WriteToken(jsontext.BeginObject)
+	for _, name := range slices.SortedFunc(maps.Keys(o), byUnits) {
+		err = cmp.Or(err, encoder.WriteToken(jsontext.String(name)), encoder.WriteValue(o[name]))
+	}
+	return cmp.Or(err, encoder.WriteToken(jsontext.EndObject))
 }
 
 func takesText(types []string) bool { return types == nil || slices.Contains(types, "string") }
