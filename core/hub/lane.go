@@ -17,6 +17,8 @@ import (
 // own, and only once the first had ended.
 const laneWidth = 100
 
+const connectTimeout = 15 * time.Second
+
 // ProtocolMemo carries from one command to the next which origins have no
 // HTTP/2. Requests to those need a connection each, so waiting for a scout
 // would only add its two round trips.
@@ -44,19 +46,26 @@ func originOf(u *url.URL) string { return u.Scheme + "://" + u.Host }
 func (t *Transport) enterLane(u *url.URL) (*lane, error) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	origin := originOf(u)
-	for _, l := range t.lanes[origin] {
+	for _, l := range t.lanes[originOf(u)] {
 		if l.unshared || l.requests.Load() < laneWidth {
 			l.requests.Add(1)
 			return l, nil
 		}
 	}
+	l, err := t.addLane(u)
+	if err == nil {
+		l.requests.Add(1)
+	}
+	return l, err
+}
+
+func (t *Transport) addLane(u *url.URL) (*lane, error) {
 	pool, err := t.newPool(u)
 	if err != nil {
 		return nil, err
 	}
+	origin := originOf(u)
 	l := &lane{pool: pool, scouted: make(chan struct{}), unshared: u.Scheme != "https" || t.Protocols != nil && t.Protocols.LacksHTTP2(origin)}
-	l.requests.Add(1)
 	if t.lanes == nil {
 		t.lanes = map[string][]*lane{}
 	}
@@ -90,8 +99,8 @@ func (l *lane) learn(memo ProtocolMemo, answer *http.Response) {
 
 func (t *Transport) newPool(u *url.URL) (*http.Transport, error) {
 	pool := &http.Transport{
-		DialContext:         (&net.Dialer{Timeout: 15 * time.Second}).DialContext,
-		TLSHandshakeTimeout: 15 * time.Second,
+		DialContext:         (&net.Dialer{Timeout: connectTimeout}).DialContext,
+		TLSHandshakeTimeout: connectTimeout,
 		ForceAttemptHTTP2:   true,
 		// A long-lived process must notice when a connection has gone silent.
 		HTTP2: &http.HTTP2Config{SendPingTimeout: 10 * time.Second, PingTimeout: 10 * time.Second},
@@ -106,6 +115,8 @@ func (t *Transport) newPool(u *url.URL) (*http.Transport, error) {
 		if proxy, err = http.ProxyFromEnvironment(&http.Request{URL: u}); err != nil {
 			return nil, fault.InvalidInput.New("the proxy setting cannot be used").Next("Correct HTTPS_PROXY or HTTP_PROXY.")
 		}
+	}
+	if proxy != nil {
 		pool.Proxy = http.ProxyURL(proxy)
 	}
 	proxySpeaksTLS := proxy != nil && proxy.Scheme == "https"
