@@ -4,13 +4,12 @@ import (
 	"context"
 	"crypto/tls"
 	"errors"
-	"io"
-	"net"
 	"net/http"
 	"net/http/httptest"
 	"strings"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"bailinghub/core/fault"
 )
@@ -31,7 +30,7 @@ func TestEarlyConnectionsPrecedeTheRequestsAndCarryThem(t *testing.T) {
 				return nil, nil
 			}}
 		})
-		transport := &Transport{CAFile: caFile, Protocols: &memo{lacksHTTP2: want > 1}}
+		transport := &Transport{CAFile: caFile, Protocols: &memo{lacksHTTP2: want > 1}, shelfLife: time.Hour}
 		transport.Connect(server.URL+"/hub", requests)
 		transport.Connect(server.URL+"/hub", requests)
 		limited, cancel := context.WithTimeout(t.Context(), connectTimeout)
@@ -58,28 +57,29 @@ func TestAnEarlyConnectionIsVerified(t *testing.T) {
 	}
 }
 
-func TestAnUnusedEarlyConnectionIsClosedAndNeverHandedOut(t *testing.T) {
-	server, caFile, _ := tlsServer(t, http.NotFound)
-	config, err := tlsConfig("127.0.0.1", caFile, false)
-	if err != nil {
-		t.Fatal(err)
+func TestAnEarlyConnectionThatCameToNothingIsNotHandedOut(t *testing.T) {
+	for name, firstHandshake := range map[string]error{"left too long": nil, "failed": errors.New("not up yet")} {
+		var handshakes atomic.Int32
+		server, caFile, _ := tlsServer(t, http.NotFound, func(s *httptest.Server) {
+			s.TLS = &tls.Config{GetConfigForClient: func(*tls.ClientHelloInfo) (*tls.Config, error) {
+				if handshakes.Add(1) == 1 {
+					return nil, firstHandshake
+				}
+				return nil, nil
+			}}
+		})
+		config, err := tlsConfig("127.0.0.1", caFile, false)
+		if err != nil {
+			t.Fatal(err)
+		}
+		s, taker := newStock(config, server.Listener.Addr().String(), 0, 0), make(chan dialed)
+		s.open(taker, time.Nanosecond)
+		s.opening = make(chan chan dialed, 1)
+		s.opening <- taker
+		conn, err := s.take(t.Context(), "tcp", s.address)
+		if err != nil || handshakes.Load() != 2 {
+			t.Fatalf("%s: %v after %d handshakes", name, err, handshakes.Load())
+		}
+		_ = conn.Close()
 	}
-	s := newStock(config, server.Listener.Addr().String(), 1)
-	done := <-s.opening
-	unused := <-done
-	if unused.err != nil {
-		t.Fatal(unused.err)
-	}
-	done <- unused
-	s.opening <- done
-	s.discard()
-	_, _ = io.Copy(io.Discard, unused.conn)
-	if _, err := unused.conn.Write([]byte("x")); !errors.Is(err, net.ErrClosed) {
-		t.Errorf("writing to it gave %v", err)
-	}
-	fresh, err := s.take(t.Context(), "tcp", s.address)
-	if err != nil || fresh == unused.conn {
-		t.Fatalf("took %v, %v", fresh, err)
-	}
-	_ = fresh.Close()
 }

@@ -38,7 +38,6 @@ func (d *driver) attempt(ctx context.Context, state *conversation.State, refresh
 	if err := d.Usable(ctx, state); err != nil {
 		return err
 	}
-	d.Connect(state, len(state.Scope.Members))
 	var call *conversation.Call
 	switch {
 	case refresh:
