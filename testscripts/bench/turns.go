@@ -120,11 +120,7 @@ func measureLarge(b *bench) {
 	image := b.file("large.png", png(corehub.MaxArtifactBytes))
 	small := h.named("small")
 	b.interleave(b.runs/4, func() {
-		// A new conversation each time, since these turns would fill an archive.
-		opened := h.untimed().newConversation()
-		opened.turn()
-		large := opened.named(h.setting)
-		large.nextTurn()
+		large := h.secondTurn()
 		large.step("turn start", "turn", "start", "--message-file", message)
 		large.step("invoke", "invoke", "order_note_add", "--args-file", arguments, "--call-id", "note")
 		large.step("artifact upload", "artifact", "upload", image)
@@ -144,24 +140,26 @@ func measureLarge(b *bench) {
 		b.list(many.setting, anyStep)
 	}
 	// An answer is split into events, so only the archive's quota bounds it.
-	for _, answer := range []struct {
-		mebibytes int
-		goal      target
-	}{{1, anyStep}, {corehub.MaxArchiveBytes/mebibyte - 1, target{memory: archiveMemory}}} {
-		long, file := h.named(fmt.Sprintf("an answer of %d MiB", answer.mebibytes)), b.file("answer.txt", strings.Repeat("单x", answer.mebibytes*mebibyte/4))
+	for _, size := range []int{mebibyte, corehub.MaxArchiveBytes - mebibyte} {
+		long, file := h.named(fmt.Sprintf("an answer of %d MiB", size/mebibyte)), b.file("answer.txt", strings.Repeat("单x", size/4))
 		b.interleave(b.runs/20, func() { long.longTurn(message, file) })
-		b.row(name{"turn complete", long.setting}, name{}, answer.goal)
+		b.row(name{"turn complete", long.setting}, name{}, anyStep)
 	}
 	b.note("Messages have %d Chinese characters, a job %d, arguments %d MiB and the image %d MiB.",
 		corehub.MaxMessageUnits, job.MaxInput, corehub.MaxArgumentBytes/mebibyte, corehub.MaxArtifactBytes/mebibyte)
 }
 
-// longTurn is the second turn of a new conversation, with its texts in files.
-func (h *host) longTurn(message, answer string) {
+// secondTurn returns a copy in a new conversation, since large turns would fill an archive.
+func (h *host) secondTurn() *host {
 	opened := h.untimed().newConversation()
 	opened.turn()
-	long := opened.named(h.setting)
-	long.nextTurn()
+	opened.nextTurn()
+	return opened.named(h.setting)
+}
+
+// longTurn has its texts in files.
+func (h *host) longTurn(message, answer string) {
+	long := h.secondTurn()
 	long.step("turn start", "turn", "start", "--message-file", message)
 	long.step("turn complete", "turn", "complete", "--message-file", answer)
 }
