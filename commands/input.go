@@ -5,14 +5,15 @@ import (
 	"os"
 	"strings"
 	"unicode/utf8"
+	"unsafe"
 
 	"bailinghub/core/fault"
 	"bailinghub/core/text"
 )
 
-// readBytes reads the file that a flag names, or stdin for "-". Errors name
+// readRaw reads the file that a flag names, or stdin for "-". Errors name
 // the flag, and the path only as detail, since a model may see them.
-func (s *step) readBytes(what, name string, limit int) (string, error) {
+func (s *step) readRaw(what, name string, limit int) (string, error) {
 	if name == "-" {
 		if s.stdinRead {
 			return "", s.usage("only one input can come from stdin")
@@ -37,11 +38,11 @@ func (s *step) readBytes(what, name string, limit int) (string, error) {
 	}
 }
 
-// openBytes is readBytes that leaves a regular file on disk.
+// openBytes is readRaw that leaves a regular file on disk.
 func (s *step) openBytes(what, name string, limit int) (content *io.SectionReader, release func(), err error) {
 	info, err := os.Stat(name)
 	if name == "-" || err != nil || !info.Mode().IsRegular() {
-		data, err := s.readBytes(what, name, limit)
+		data, err := s.readRaw(what, name, limit)
 		return io.NewSectionReader(strings.NewReader(data), 0, int64(len(data))), func() {}, err
 	}
 	file, err := os.Open(name)
@@ -61,7 +62,8 @@ func inputFailure(what string, err error, size int64, limit int) error {
 func readAtMost(stdin io.Reader, name string, limit int) (string, error) {
 	if name == "-" {
 		data, err := io.ReadAll(io.LimitReader(stdin, int64(limit)))
-		return string(data), err
+		// Nothing else holds data, so it can become the string without a copy.
+		return unsafe.String(unsafe.SliceData(data), len(data)), err
 	}
 	file, err := os.Open(name)
 	if err != nil {
@@ -79,7 +81,7 @@ func readAtMost(stdin io.Reader, name string, limit int) (string, error) {
 
 // readText reads the text file that the flag names.
 func (s *step) readText(flag string, limit int) (string, error) {
-	data, err := s.readBytes("--"+flag, s.flags.String(flag), limit)
+	data, err := s.readRaw("--"+flag, s.flags.String(flag), limit)
 	if err != nil {
 		return "", err
 	}

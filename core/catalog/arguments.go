@@ -9,7 +9,6 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"unicode/utf16"
 	"unicode/utf8"
 
 	"github.com/go-json-experiment/json"
@@ -119,9 +118,8 @@ func (a Arguments) Encode(typing Typing) (encoded jsontext.Value, typed []string
 type canonicalObject map[string]jsontext.Value
 
 func (o canonicalObject) MarshalJSONTo(encoder *jsontext.Encoder) error {
-	byUnits := func(a, b string) int { return slices.Compare(utf16.Encode([]rune(a)), utf16.Encode([]rune(b))) }
 	err := encoder.WriteToken(jsontext.BeginObject)
-	for _, name := range slices.SortedFunc(maps.Keys(o), byUnits) {
+	for _, name := range slices.SortedFunc(maps.Keys(o), text.CompareUnits) {
 		err = cmp.Or(err, encoder.WriteToken(jsontext.String(name)), encoder.WriteValue(o[name]))
 	}
 	return cmp.Or(err, encoder.WriteToken(jsontext.EndObject))

@@ -23,7 +23,7 @@ type Tx struct {
 }
 
 // Update runs change and commits what it did, unless it fails. Change must not
-// use the network.
+// wait for the network, or send a request.
 func (c *Conversation) Update(ctx context.Context, change func(*Tx) error) error {
 	return stores.Locked(ctx, c.store, c.key("conversation"), func() error {
 		state, err := c.Read()

@@ -113,16 +113,16 @@ func (t *Transport) roundTrip(req *http.Request) (response Response, connected b
 		return response, false, err
 	}
 	var gotConn atomic.Bool
-	next, release, learn := t.RoundTripper, func() {}, func(ProtocolMemo, *http.Response) {}
+	var l *lane
+	next, release := t.RoundTripper, func() {}
 	if next != nil {
 		gotConn.Store(true)
 	} else {
-		l, err := t.enterLane(req.URL)
-		if err != nil {
+		if l, err = t.enterLane(req.URL); err != nil {
 			return response, false, err
 		}
 		defer l.requests.Add(-1)
-		next, release, learn = l.pool, l.takeTurn(req), l.learn
+		next, release = l.pool, l.takeTurn(req)
 		defer release()
 	}
 	trace := &httptrace.ClientTrace{GotConn: func(httptrace.GotConnInfo) {
@@ -135,7 +135,9 @@ func (t *Transport) roundTrip(req *http.Request) (response Response, connected b
 	}
 	defer answer.Body.Close()
 	body, err := io.ReadAll(io.LimitReader(answer.Body, maxResponseBytes+1))
-	learn(t.Protocols, answer)
+	if l != nil {
+		l.learn(t.Protocols, answer)
+	}
 	if len(body) > maxResponseBytes {
 		err = fault.HubBadResponse.New("the Hub's answer is larger than %d MiB", maxResponseBytes>>20)
 	}

@@ -11,7 +11,7 @@ import (
 )
 
 // Decode turns a file's bytes into UTF-8, from that or whatever its byte order
-// mark says. It refuses rather than guess or substitute, and copies no UTF-8.
+// mark says. It refuses rather than guess or substitute, and copies no plain UTF-8.
 func Decode(what, data string) (string, error) {
 	decoded, _, err := transform.String(unicode.BOMOverride(transform.Nop), data)
 	switch {

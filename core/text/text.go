@@ -7,6 +7,7 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"hash"
+	"slices"
 	"strconv"
 	"strings"
 	"unicode"
@@ -23,6 +24,19 @@ func Units(s string) int {
 		n += utf16.RuneLen(r)
 	}
 	return n
+}
+
+// CompareUnits orders valid text by its UTF-16 code units.
+func CompareUnits(a, b string) int {
+	for a != "" && b != "" {
+		x, size := utf8.DecodeRuneInString(a)
+		if y, _ := utf8.DecodeRuneInString(b); x != y {
+			var left, right [2]uint16
+			return slices.Compare(utf16.AppendRune(left[:0], x), utf16.AppendRune(right[:0], y))
+		}
+		a, b = a[size:], b[size:]
+	}
+	return len(a) - len(b)
 }
 
 // Trim is JavaScript's trim: U+FEFF is space, and U+0085 is not.

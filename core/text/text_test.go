@@ -1,10 +1,12 @@
 package text
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"encoding/hex"
 	"flag"
 	"os"
+	"slices"
 	"strings"
 	"testing"
 	"unicode/utf16"
@@ -46,6 +48,16 @@ func TestHashCoversEveryByteOfItsParts(t *testing.T) {
 			t.Fatalf("a part of %d bytes", size)
 		}
 	}
+}
+
+func TestCompareUnitsIsTheOrderOfUTF16(t *testing.T) {
+	texts := rapid.StringOf(rapid.RuneFrom([]rune("ab单\uD7FF\uE000！😀😁\U0010FFFF")))
+	rapid.Check(t, func(t *rapid.T) {
+		a, b := texts.Draw(t, "a"), texts.Draw(t, "b")
+		if got, want := CompareUnits(a, b), slices.Compare(utf16.Encode([]rune(a)), utf16.Encode([]rune(b))); cmp.Compare(got, 0) != want {
+			t.Fatalf("got %d, want %d", got, want)
+		}
+	})
 }
 
 func TestDecode(t *testing.T) {
