@@ -35,20 +35,19 @@ func (k Kind[T]) seal(key string, revision int64, value T) ([]byte, error) {
 }
 
 // open checks a record as far as that can be done without decoding its data.
-func (k Kind[T]) open(key string, raw []byte) (revision int64, data []byte, err error) {
+func (k Kind[T]) open(key string, raw []byte) (h header, data []byte, err error) {
 	start, rest, _ := bytes.Cut(raw, dataMember)
 	data, whole := bytes.CutSuffix(bytes.TrimSpace(rest), closingBrace)
-	var h header
 	unreadable := json.Unmarshal(slices.Concat(start, closingBrace), &h)
 	switch {
-	case unreadable != nil || !whole || h.Schema != k.Schema || h.Version != k.Version || h.Revision < 1:
-		return 0, nil, k.otherFormat(key, raw)
+	case unreadable != nil || !whole || h.Schema != k.Schema || h.Version < 1 || h.Version > k.Version || h.Revision < 1:
+		return header{}, nil, k.otherFormat(key, raw)
 	case h.Key != key:
-		return 0, nil, Corrupt(key, "belongs somewhere else")
+		return header{}, nil, Corrupt(key, "belongs somewhere else")
 	case h.Checksum != checksum(data):
-		return 0, nil, Corrupt(key, "checksum does not match")
+		return header{}, nil, Corrupt(key, "checksum does not match")
 	}
-	return h.Revision, data, nil
+	return h, data, nil
 }
 
 // otherFormat tells damage from a newer format, which may have changed all but

@@ -15,6 +15,9 @@ type Kind[T any] struct {
 	Version int
 	// Limit bounds the stored bytes, on reading and on writing.
 	Limit int
+	// Upgrades holds, under each earlier version, the step to the next one. An
+	// older record is upgraded as it is read, and stored anew by its next write.
+	Upgrades map[int]Upgrade
 }
 
 // Load reads a record. Revision 0 with no error means that it is absent.
@@ -32,8 +35,8 @@ func (k Kind[T]) Check(b Backend, key string) (revision int64, err error) {
 	if err != nil || raw == nil {
 		return 0, err
 	}
-	revision, _, err = k.open(key, raw)
-	return revision, err
+	h, _, err := k.open(key, raw)
+	return h.Revision, err
 }
 
 // read returns a record's bytes, nil if absent.
@@ -49,14 +52,17 @@ func (k Kind[T]) read(b Backend, key string) ([]byte, error) {
 }
 
 func (k Kind[T]) decode(key string, raw []byte) (value T, revision int64, err error) {
-	revision, data, err := k.open(key, raw)
+	h, data, err := k.open(key, raw)
+	if err == nil {
+		data, err = k.upgrade(key, h.Version, data)
+	}
 	if err != nil {
 		return value, 0, err
 	}
 	if err := json.Unmarshal(data, &value, json.RejectUnknownMembers(true)); err != nil {
 		return value, 0, &Error{ErrCorrupt, key, err}
 	}
-	return value, revision, nil
+	return value, h.Revision, nil
 }
 
 // Save stores value as revision expected+1, if the stored revision is still

@@ -68,7 +68,7 @@ func badRecordsStay(t *testing.T, b stores.Backend) {
 		{"two revisions", edited(`"revision":1`, `"revision":1,"revision":1`), stores.ErrCorrupt},
 		{"another key's", edited(`"key":"a"`, `"key":"b"`), stores.ErrCorrupt},
 		{"another schema", edited(note.Schema, "other"), stores.ErrCorrupt},
-		{"older", edited(`"version":2`, `"version":1`), stores.ErrCorrupt},
+		{"no version", edited(`"version":2`, `"version":0`), stores.ErrCorrupt},
 		{"too long", append(bytes.Clone(sound), bytes.Repeat([]byte(" "), note.Limit)...), stores.ErrCorrupt},
 		{"newer", edited(`"version":2`, `"version":3`), stores.ErrNewer},
 		{"newer, in another shape", []byte(`{"revision":"r7","data":[],"more":1,"schema":"storetest.note","version":3}`), stores.ErrNewer},
