@@ -13,8 +13,6 @@ import (
 	"unicode"
 	"unicode/utf16"
 	"unicode/utf8"
-
-	"bailinghub/core/fault"
 )
 
 // Units counts UTF-16 code units.
@@ -76,14 +74,6 @@ func Pictured(s string) string {
 func IsLine(s string, limit int) bool {
 	breaks := func(r rune) bool { return unicode.IsControl(r) || r == '\u2028' || r == '\u2029' }
 	return s != "" && utf8.ValidString(s) && Units(s) <= limit && !strings.ContainsFunc(s, breaks)
-}
-
-// CheckID checks an id that the host chose, naming it as what.
-func CheckID(what, id string) error {
-	if id == "" || !utf8.ValidString(id) || utf8.RuneCountInString(id) > 512 || strings.ContainsFunc(id, unicode.IsControl) {
-		return fault.InvalidInput.New("the %s must be 1-512 characters of UTF-8 without control characters", what)
-	}
-	return nil
 }
 
 // Hash is the hex SHA-256 of the parts, joined by NUL.
