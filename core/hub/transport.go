@@ -42,9 +42,6 @@ type Transport struct {
 	// RoundTripper replaces the network, for tests and embedding.
 	RoundTripper http.RoundTripper
 
-	// shelfLife, if set, replaces the constant, so that tests need no luck.
-	shelfLife time.Duration
-
 	mu sync.Mutex
 	// lanes is by scheme, host and port.
 	lanes map[string][]*lane

@@ -32,14 +32,6 @@ func (g Group) Client(member conversation.Member) *hub.Client {
 	return g.Connections.Client(member.Binding)
 }
 
-// Connect starts to open connections for a step whose widest round has that many
-// requests, while it still has work to do on the disk.
-func (g Group) Connect(state *conversation.State, requests int) {
-	if state.Scope.Business() && state.Head.Block == nil {
-		g.Connections.Transport.Connect(state.Scope.Members[0].HubURL, requests)
-	}
-}
-
 // Purpose says how much a proof must establish.
 type Purpose int
 
@@ -142,8 +134,6 @@ func (g Group) ask(ctx context.Context, state *conversation.State, purpose Purpo
 		riders = slices.Concat(riders, g.negotiate(ctx, state.Scope, &unsupported))
 	}
 	riders = slices.Concat(riders, task.round(ctx))
-	// Each request first reads its token, which takes a keyring milliseconds.
-	g.Connect(state, len(members)+len(riders))
 	proofs, failures := g.proveMembers(ctx, members, riders)
 	for _, answers := range [][]error{failures, task.failures, {unsupported}} {
 		if err := g.ObserveAll(ctx, members, answers); err != nil {

@@ -59,7 +59,6 @@ func Complete(ctx context.Context, g scope.Group, request CompleteRequest) (*Com
 		done.OpenCalls, done.Replayed = len(tx.Head.OpenCalls), !turn.Open()
 		switch {
 		case turn.Open():
-			connectToDeliver(g, tx.State)
 			return end(tx, request, digest)
 		case turn.EndDigest == digest, turn.EndDigest == "" && turn.Status == request.Status && text.Blank(request.Message):
 			return nil

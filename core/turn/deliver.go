@@ -102,13 +102,7 @@ func (o DeliveryOptions) readable(state *conversation.State) error {
 	return nil
 }
 
-// connectToDeliver includes the archive's request, which only the second round has.
-func connectToDeliver(g scope.Group, state *conversation.State) {
-	g.Connect(state, len(state.Scope.Members)+1)
-}
-
 func send(ctx context.Context, g scope.Group, state *conversation.State, options DeliveryOptions) error {
-	connectToDeliver(g, state)
 	// A missing or altered record stops a delivery before any request. Without the
 	// lock, one may only seem missing, because another command has just delivered it.
 	if options.readable(state) != nil {

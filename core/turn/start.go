@@ -108,9 +108,6 @@ func checkLength(userMessage string) error {
 	return nil
 }
 
-// startProofWidth counts a member's proof, its description and the task check.
-const startProofWidth = 3
-
 // begin freezes the scope if the host confirmed it, and saves the turn unless
 // it exists. The turn is nil in a chat.
 func begin(ctx context.Context, g scope.Group, request StartRequest) (state *conversation.State, turn *conversation.Turn, err error) {
@@ -150,7 +147,6 @@ func begin(ctx context.Context, g scope.Group, request StartRequest) (state *con
 		// A removal flags its login and then reads the pending index. Reading the
 		// flag again once the conversation is marked means that one sees the other.
 		tx.LastCheck(stillActive)
-		g.Connect(tx.State, startProofWidth*len(tx.Scope.Members))
 		if tx.Head.Turn != nil {
 			if err := End(tx, conversation.Cancelled, ""); err != nil {
 				return err
