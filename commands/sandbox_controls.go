@@ -44,11 +44,11 @@ func sandboxControls() []*command {
 		playing(command{
 			name: "fault", args: "KIND", summary: "Make requests fail", example: "bailinghub sandbox fault drop-response --on invoke --times 1",
 			about: "KIND is down, drop-request, drop-response, reconcile, rate-limit, business-500, status, garble,\n" +
-				"hold, hold-response, hold-dispatch or gather; or clear, which disarms them all.",
+				"repeat, hold, hold-response, hold-dispatch or gather; or clear, which disarms them all.",
 			flags: []cli.Flag{
 				stringFlag("on", "the `ENDPOINTS` to hit, separated by commas"), intFlag("times", "hit `N` requests; -1 is until cleared, as down is by default, and 0 clears"),
 				intFlag("skip", "let `N` requests through first"), stringFlag("account", "hit only this account's `NAME`"),
-				intFlag("status", "for status and garble, the HTTP status `N`"), stringFlag("code", "and the error `CODE`"), stringFlag("body", "or the whole body's `TEXT`"),
+				intFlag("status", "for status, garble and repeat, the HTTP status `N`"), stringFlag("code", "and the error `CODE`"), stringFlag("body", "or the whole body's `TEXT`"),
 				durationFlag("retry-after", "ask the client to stay away for this `DURATION`"),
 			},
 		}, playFault),

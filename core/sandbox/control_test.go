@@ -27,6 +27,8 @@ func TestFaultKinds(t *testing.T) {
 		{sandbox.Fault{Kind: "drop-response"}, 0, 1, "state=<nil>", executed},
 		{sandbox.Fault{Kind: "status", Status: 429, Code: "slow_down"}, 429, 0, "error=slow_down", executed},
 		{sandbox.Fault{Kind: "garble", Body: `{"state":7}`}, 200, 1, "state=7", executed},
+		{sandbox.Fault{Kind: "repeat"}, 200, 1, executed, executed},
+		{sandbox.Fault{Kind: "repeat", Code: "hub_paused"}, 503, 1, "error=hub_paused", executed},
 		{sandbox.Fault{Kind: "rate-limit"}, 200, 0, "retry_after_ms=1000", executed},
 		{sandbox.Fault{Kind: "reconcile"}, 200, 1, "ok=false", "state=reconciliation_required"},
 		{sandbox.Fault{Kind: "business-500"}, 200, 0, "business_status=500", "state=business_rejected"},
@@ -41,6 +43,17 @@ func TestFaultKinds(t *testing.T) {
 			}
 			a.note(1).want(200, c.retried)
 		})
+	}
+}
+
+func TestARepeatedRequestArrivesTwice(t *testing.T) {
+	l := newLab(t, sandbox.Options{})
+	alice := l.login("alice")
+	l.set(sandbox.Settings{ClearRequests: true})
+	l.fault(sandbox.Fault{Kind: "repeat", On: "token"})
+	second := alice.renew()
+	if log := l.hub.State().Requests; len(log) != 2 || log[0].Status != 0 || log[1].Status != second.status || second.status == 200 {
+		t.Errorf("the second copy of a refresh got %d, and the log has %+v", second.status, log)
 	}
 }
 

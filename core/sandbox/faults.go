@@ -20,6 +20,8 @@ type Fault struct {
 	//	drop-response       the request is processed, then the connection is closed
 	//	status              nothing is processed; the answer is Status with {"error":Code} or Body
 	//	garble              the request is processed; the answer is as for status
+	//	repeat              a proxy loses the answer and sends the request again; the second copy is
+	//	                    answered as for status if Status, Code or Body is set, and else processed
 	//	hold                the request waits for Release, then is processed even if its client has left
 	//	hold-response       the request is processed; the answer waits for Release
 	//	hold-dispatch       the business system waits for Release; meanwhile the call is in_progress
@@ -37,7 +39,7 @@ type Fault struct {
 	Times int `json:"times,omitempty"`
 	// Skip lets this many matching requests through first.
 	Skip         int    `json:"skip,omitempty"`
-	Status       int    `json:"status,omitempty"` // default 503 for status, 200 for garble
+	Status       int    `json:"status,omitempty"` // default 503 for status and repeat, 200 for garble
 	Code         string `json:"code,omitempty"`
 	Body         string `json:"body,omitempty"`
 	RetryAfterMS int    `json:"retry_after_ms,omitempty"`
@@ -68,11 +70,11 @@ func phaseOf(kind string) (phase, error) {
 		return atRateLimit, nil
 	case "reconcile", "business-500", "hold-dispatch":
 		return atDispatch, nil
-	case "drop-response", "garble", "hold-response":
+	case "drop-response", "garble", "repeat", "hold-response":
 		return afterProcessing, nil
 	}
 	return 0, fmt.Errorf("unknown fault %q: choose from down, drop-request, drop-response, reconcile, rate-limit, "+
-		"business-500, status, garble, hold, hold-response, hold-dispatch, gather", kind)
+		"business-500, status, garble, repeat, hold, hold-response, hold-dispatch, gather", kind)
 }
 
 func (h *Hub) addFault(spec Fault) (Fault, error) {
@@ -151,11 +153,21 @@ func (h *Hub) interfere(x *exchange, at phase) (reply, bool) {
 	case "gather":
 		return reply{}, !h.gather(x, f)
 	case "status":
-		return f.reply(http.StatusServiceUnavailable, object{"error": cmp.Or(f.Code, "agent_runtime_unavailable")}), true
+		return f.refusal(), true
+	case "repeat":
+		h.logSecondCopy(x)
+		if f.Status != 0 || f.Code != "" || f.Body != "" {
+			return f.refusal(), true
+		}
+		return h.process(x), true
 	case "garble":
 		return f.reply(http.StatusOK, object{"error": cmp.Or(f.Code, "agent_tool_internal_error")}), true
 	}
 	return reply{}, true
+}
+
+func (f *fault) refusal() reply {
+	return f.reply(http.StatusServiceUnavailable, object{"error": cmp.Or(f.Code, "agent_runtime_unavailable")})
 }
 
 func (f *fault) reply(defaultStatus int, defaultBody object) reply {

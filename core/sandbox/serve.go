@@ -21,6 +21,7 @@ type exchange struct {
 	bearer    string
 	account   string   // whose request it is, even if its token is dead
 	session   *session // set once the bearer is accepted
+	logged    *Request // its entry in the request log
 
 	wake    chan struct{} // closed to end a hold
 	settled chan struct{} // closed when a released request has finished or is held again
@@ -109,13 +110,13 @@ func (x *exchange) refuseQuery() error {
 }
 
 func (h *Hub) answer(x *exchange) reply {
-	entry := newLogEntry(x)
+	x.logged = newLogEntry(x)
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	defer x.markSettled()
 	x.account = h.accountOf(x)
-	entry.Account = x.account
-	h.log.add(entry)
+	x.logged.Account = x.account
+	h.log.add(x.logged)
 
 	if h.options.Latency > 0 {
 		h.unlocked(func() {
@@ -132,8 +133,15 @@ func (h *Hub) answer(x *exchange) reply {
 			answer = other
 		}
 	}
-	entry.Status = answer.status
+	x.logged.Status = answer.status
 	return answer
+}
+
+// logSecondCopy logs the request once more. The first entry keeps status 0, since nobody got its answer.
+func (h *Hub) logSecondCopy(x *exchange) {
+	second := *x.logged
+	x.logged = &second
+	h.log.add(x.logged)
 }
 
 // unlocked runs wait without the Hub's mutex, which the caller holds.
