@@ -1,12 +1,8 @@
 package operator
 
 import (
-	"cmp"
 	"context"
-	"errors"
 	"fmt"
-	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -15,7 +11,6 @@ import (
 	"bailinghub/core/conversation"
 	"bailinghub/core/fault"
 	"bailinghub/core/scope"
-	"bailinghub/stores"
 )
 
 // Check is one finding. It holds no URL, name, id or path outside the home, so
@@ -118,56 +113,6 @@ func finding(name, healthy string, err error) Check {
 		return Check{Name: name, Status: "failed", Summary: failure.Message, Fix: strings.TrimPrefix(failure.NextAction, "Stop. "), err: err}
 	}
 	return Check{Name: name, Status: "ok", Summary: healthy}
-}
-
-func (e Examination) storageFailure(name string, err error) Check {
-	check := finding(name, "", err)
-	failure := fault.From(err)
-	if fault.Is(err, fault.StorageUnsafe, fault.StorageCorrupt, fault.StorageNewer, fault.StorageError) {
-		check.Summary = cmp.Or(failure.Detail, failure.Message)
-	}
-	check.Summary = e.anonymous(check.Summary)
-	switch failure.Code {
-	case fault.StorageUnsafe:
-		check.Fix = "Make it a real file of this user with mode 0600, or a directory with 0700. For modes: chmod -R u=rwX,go= on the home."
-	case fault.StorageCorrupt:
-		check.Fix = "Restore the file from a backup. Without one, `bailinghub conversation list` prints the command that writes a damaged conversation off."
-		if name != "conversations" {
-			check.Fix = "Restore the file from a backup, or revoke the login in the business system and log in again."
-		}
-	case fault.StorageError:
-		check.Fix = "Free some space, and check that the home is writable."
-	}
-	return check
-}
-
-// anonymous leaves enough of a path to find the file. A parser's own words go,
-// since they can quote the record.
-func (e Examination) anonymous(summary string) string {
-	if e.Dir != "" {
-		summary = strings.NewReplacer(e.Dir+string(filepath.Separator), "", e.Dir, "the home").Replace(summary)
-	}
-	summary = regexp.MustCompile(`(?s): json(text)?: .*`).ReplaceAllString(summary, ": not valid JSON")
-	return regexp.MustCompile(`(conn_[0-9a-f]{6}|conversations[/\\][0-9a-f]{12})[0-9a-f]+`).ReplaceAllString(summary, "$1*")
-}
-
-func (h Home) checkHome(exam Examination) (checks []Check) {
-	store := h.Connections.Store
-	if files, ok := store.(*stores.Files); ok {
-		for _, err := range files.Audit() {
-			checks = append(checks, exam.storageFailure("home", err))
-		}
-	}
-	if checks != nil {
-		return checks
-	}
-	err := stores.Locked(context.Background(), store, "probe", func() error {
-		return errors.Join(store.Write("probe", []byte("{}")), store.Remove("probe"))
-	})
-	if err != nil {
-		return []Check{exam.storageFailure("home", err)}
-	}
-	return []Check{finding("home", "private and writable", nil)}
 }
 
 func (h Home) checkConversations(ctx context.Context, exam Examination) (checks []Check) {
