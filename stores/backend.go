@@ -19,7 +19,8 @@ type Backend interface {
 	Peek(key string, n int) ([]byte, error)
 	// Write replaces the value atomically, and returns once the new value
 	// would survive a power cut. After an error either value may be stored.
-	// The caller holds a lock that covers key.
+	// The caller holds a lock that covers key. An empty value needs no free
+	// disk block, if its dir exists.
 	Write(key string, data []byte) error
 	// Remove deletes the value and whatever an interrupted Write left of it.
 	// Removing nothing succeeds. A power cut may undo a removal.
@@ -32,7 +33,8 @@ type Backend interface {
 	List(dir string) ([]string, error)
 	// Lock excludes every other holder of name, in any process, until unlock
 	// is called or the process dies. A free lock is taken even if ctx has
-	// ended; waiting for a held one ends with ctx, as ErrBusy.
+	// ended; waiting for a held one ends with ctx, as ErrBusy. A lock
+	// that was released takes up no room.
 	Lock(ctx context.Context, name string) (unlock func(), err error)
 }
 

@@ -1,7 +1,6 @@
 package stores
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -9,7 +8,6 @@ import (
 	"os"
 	"path/filepath"
 
-	"github.com/gofrs/flock"
 	"github.com/natefinch/atomic"
 )
 
@@ -71,7 +69,7 @@ func (f *Files) Write(key string, data []byte) error {
 	}
 	temp := name + tempSuffix
 	if err = writeSynced(temp, data); err == nil {
-		err = replace(func() error { return atomic.ReplaceFile(temp, name) })
+		err = whileShared(func() error { return atomic.ReplaceFile(temp, name) })
 	}
 	if err != nil {
 		_ = os.Remove(temp)
@@ -109,7 +107,7 @@ func (f *Files) Remove(key string) error {
 		return unlessAbsent(err)
 	}
 	for _, each := range []string{name + tempSuffix, name} {
-		if err := unlessAbsent(failure(each, os.Remove(each))); err != nil {
+		if err := unlessAbsent(failure(each, whileShared(func() error { return os.Remove(each) }))); err != nil {
 			return err
 		}
 	}
@@ -122,21 +120,14 @@ func (f *Files) RemoveAll(dir string) error {
 	if err != nil {
 		return unlessAbsent(err)
 	}
-	return failure(name, os.RemoveAll(name))
+	return failure(name, whileShared(func() error { return os.RemoveAll(name) }))
 }
 
 // List implements Backend.
 func (f *Files) List(dir string) ([]string, error) {
-	if err := checkKey(dir); err != nil && dir != "." {
-		return nil, err
-	}
-	name, err := f.enter(dir, false)
+	entries, err := f.entries(dir)
 	if err != nil {
 		return nil, unlessAbsent(err)
-	}
-	entries, err := os.ReadDir(name)
-	if err != nil {
-		return nil, failure(name, err)
 	}
 	var names []string
 	for _, entry := range entries {
@@ -147,57 +138,16 @@ func (f *Files) List(dir string) ([]string, error) {
 	return names, nil
 }
 
-// Lock implements Backend with a kernel lock on a file that is never renamed.
-func (f *Files) Lock(ctx context.Context, key string) (func(), error) {
-	name, err := f.locate(key, true)
+func (f *Files) entries(dir string) ([]fs.DirEntry, error) {
+	if err := checkKey(dir); err != nil && dir != "." {
+		return nil, err
+	}
+	name, err := f.enter(dir, false)
 	if err != nil {
 		return nil, err
 	}
-	name += lockSuffix
-	lock := flock.New(name, flock.SetFlag(os.O_CREATE|os.O_RDWR|guardFlags), flock.SetPermissions(fileMode))
-	unlock := func() { _ = lock.Unlock() }
-	free, err := lock.TryLock()
-	if err == nil && !free {
-		if ctx.Err() != nil {
-			return nil, &Error{ErrBusy, name, nil}
-		}
-		// Polling starves waiters, so block in the kernel.
-		acquired := make(chan error)
-		go func() {
-			err := lock.Lock()
-			select {
-			case acquired <- err:
-			case <-ctx.Done():
-				unlock()
-			}
-		}()
-		select {
-		case err = <-acquired:
-		case <-ctx.Done():
-			return nil, &Error{ErrBusy, name, nil}
-		}
-	}
-	if err != nil {
-		return nil, openFailure(name, err)
-	}
-	if err := checkLock(name, lock); err != nil {
-		unlock()
-		return nil, err
-	}
-	return unlock, nil
-}
-
-func checkLock(name string, lock *flock.Flock) error {
-	info, err := lock.Stat()
-	if err == nil && info.Mode().IsRegular() && info.Mode().Perm()&fileMode != fileMode {
-		if err = os.Chmod(name, fileMode); err == nil {
-			info, err = lock.Stat()
-		}
-	}
-	if err != nil {
-		return failure(name, err)
-	}
-	return checkFile(name, info)
+	entries, err := os.ReadDir(name)
+	return entries, failure(name, err)
 }
 
 // openFailure names a link or special file as such, whichever errno this

@@ -8,6 +8,8 @@ import (
 	"io/fs"
 	"os"
 	"syscall"
+
+	"github.com/gofrs/flock"
 )
 
 // guardFlags refuse a symbolic link and keep a FIFO from hanging the open.
@@ -17,7 +19,17 @@ func openToRead(name string) (*os.File, error) {
 	return os.OpenFile(name, os.O_RDONLY|guardFlags, 0)
 }
 
-func replace(rename func() error) error { return rename() }
+// whileShared has nothing to wait for: an open file can be replaced and removed.
+func whileShared(attempt func() error) error { return attempt() }
+
+// release removes the file while it still holds the lock, so whoever gets the
+// lock next sees that the file is gone, and starts again.
+func release(lock *flock.Flock) {
+	if _, err := lockedFile(lock); err == nil {
+		_ = os.Remove(lock.Path())
+	}
+	_ = lock.Unlock()
+}
 
 var userID = os.Geteuid()
 

@@ -15,6 +15,8 @@ import (
 	"syscall"
 	"testing"
 
+	"golang.org/x/sync/errgroup"
+
 	"bailinghub/stores"
 )
 
@@ -31,12 +33,14 @@ func TestModesIgnoreTheUmask(t *testing.T) {
 		parent := filepath.Join(t.TempDir(), "state")
 		files := stores.NewFiles(filepath.Join(parent, "home"))
 		before := syscall.Umask(umask)
-		err := stores.Locked(t.Context(), files, "dir/a", func() error { return files.Write("dir/a", nil) })
+		unlock, err := files.Lock(t.Context(), "dir/a")
+		err = errors.Join(err, files.Write("dir/a", nil))
 		syscall.Umask(before)
 		must(t, err)
 		for name, mode := range map[string]fs.FileMode{".": 0o700, "home": 0o700, "home/dir": 0o700, "home/dir/a": 0o600, "home/dir/a.lock": 0o600} {
 			wantMode(t, filepath.Join(parent, name), mode)
 		}
+		unlock()
 	}
 }
 
@@ -71,7 +75,7 @@ func TestUnsafeFilesAreRefused(t *testing.T) {
 	check := func(how string, spoil func(*testing.T, string) error) {
 		t.Run(how, func(t *testing.T) {
 			files, root := newFiles(t)
-			must(t, stores.Locked(t.Context(), files, "a", func() error { return kind.Put(files, "a", 1) }))
+			must(t, errors.Join(kind.Put(files, "a", 1), os.WriteFile(filepath.Join(root, "a.lock"), nil, 0o600)))
 			must(t, errors.Join(spoil(t, filepath.Join(root, "a")), spoil(t, filepath.Join(root, "a.lock"))))
 			_, _, err := kind.Load(files, "a")
 			wantKind(t, "Load", err, stores.ErrUnsafe)
@@ -156,8 +160,6 @@ func TestLockExcludesAnotherProcessUntilItDies(t *testing.T) {
 	if line, err := bufio.NewReader(stdout).ReadString('\n'); line != "held\n" {
 		t.Fatalf("the holder said %q, %v", line, err)
 	}
-	before, err := os.Stat(filepath.Join(root, "a.lock"))
-	must(t, err)
 
 	ended, cancel := context.WithCancel(t.Context())
 	cancel()
@@ -167,7 +169,31 @@ func TestLockExcludesAnotherProcessUntilItDies(t *testing.T) {
 	must(t, holder.Process.Kill())
 	_ = holder.Wait()
 	must(t, stores.Locked(t.Context(), files, "a", func() error { return nil }))
-	if after, err := os.Stat(filepath.Join(root, "a.lock")); err != nil || !os.SameFile(before, after) {
-		t.Fatalf("the lock file was replaced (%v)", err)
+	must(t, absent(filepath.Join(root, "a.lock")))
+}
+
+func TestALockOutlivesItsDirectory(t *testing.T) {
+	files, root := newFiles(t)
+	ended, cancel := context.WithCancel(t.Context())
+	cancel()
+	first, err := files.Lock(ended, "dir/a")
+	must(t, errors.Join(err, files.RemoveAll("dir")))
+	second, err := files.Lock(ended, "dir/a")
+	must(t, err)
+	first()
+	_, err = files.Lock(ended, "dir/a")
+	wantKind(t, "Lock, after a holder of the removed file let go", err, stores.ErrBusy)
+	second()
+
+	var others errgroup.Group
+	for range 4 {
+		others.Go(func() (err error) {
+			for i := 0; i < 100 && err == nil; i++ {
+				err = stores.Locked(t.Context(), files, "dir/a", func() error { return nil })
+				_ = os.Remove(filepath.Join(root, "dir"))
+			}
+			return err
+		})
 	}
+	must(t, others.Wait())
 }

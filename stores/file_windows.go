@@ -6,6 +6,7 @@ import (
 	"os"
 	"time"
 
+	"github.com/gofrs/flock"
 	"golang.org/x/sys/windows"
 )
 
@@ -19,10 +20,15 @@ func openToRead(name string) (file *os.File, err error) {
 	return file, err
 }
 
-func replace(rename func() error) error { return whileShared(rename) }
+// release relies on Windows refusing to remove a file that anyone has open, so
+// the file stays for as long as it has a holder or a waiter.
+func release(lock *flock.Flock) {
+	_ = lock.Unlock()
+	_ = os.Remove(lock.Path())
+}
 
-// whileShared waits out a reader or virus scanner: Windows cannot replace a
-// file that is open, nor open one that is being replaced.
+// whileShared waits out a reader or virus scanner: Windows cannot replace or
+// remove a file that is open, nor open one that is being replaced.
 func whileShared(attempt func() error) error {
 	err := attempt()
 	for pause := time.Millisecond; pause < 2*time.Second; pause *= 2 {

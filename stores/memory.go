@@ -15,7 +15,8 @@ import (
 type Memory struct {
 	mu     sync.Mutex
 	values map[string][]byte
-	locks  map[string]chan struct{}
+	// locks holds each held lock as a channel that its release closes.
+	locks map[string]chan struct{}
 }
 
 // NewMemory returns an empty store.
@@ -84,23 +85,30 @@ func (m *Memory) List(dir string) ([]string, error) {
 
 // Lock implements Backend.
 func (m *Memory) Lock(ctx context.Context, name string) (func(), error) {
+	for {
+		released, taken := m.tryLock(name)
+		if taken {
+			return sync.OnceFunc(func() {
+				m.mu.Lock()
+				defer m.mu.Unlock()
+				delete(m.locks, name)
+				close(released)
+			}), nil
+		}
+		select {
+		case <-released:
+		case <-ctx.Done():
+			return nil, &Error{ErrBusy, name, nil}
+		}
+	}
+}
+
+func (m *Memory) tryLock(name string) (released chan struct{}, taken bool) {
 	m.mu.Lock()
-	lock, ok := m.locks[name]
-	if !ok {
-		lock = make(chan struct{}, 1)
-		m.locks[name] = lock
+	defer m.mu.Unlock()
+	if m.locks[name] != nil {
+		return m.locks[name], false
 	}
-	m.mu.Unlock()
-	unlock := func() { <-lock }
-	select {
-	case lock <- struct{}{}:
-		return unlock, nil
-	default:
-	}
-	select {
-	case lock <- struct{}{}:
-		return unlock, nil
-	case <-ctx.Done():
-		return nil, &Error{ErrBusy, name, nil}
-	}
+	m.locks[name] = make(chan struct{})
+	return m.locks[name], true
 }

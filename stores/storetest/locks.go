@@ -2,6 +2,9 @@ package storetest
 
 import (
 	"context"
+	"errors"
+	"runtime"
+	"sync/atomic"
 	"testing"
 
 	"golang.org/x/sync/errgroup"
@@ -65,4 +68,41 @@ func noUpdateIsLost(t *testing.T, b stores.Backend) {
 	if value, revision, err := note.Load(b, "a"); err != nil || len(value) != writers*each || revision != writers*each {
 		t.Fatalf("%d updates at revision %d (%v), want %d", len(value), revision, err, writers*each)
 	}
+}
+
+func lockHasOneHolder(t *testing.T, b stores.Backend) {
+	var holders atomic.Int32
+	hold := func() error {
+		defer holders.Add(-1)
+		if holders.Add(1) > 1 {
+			return errors.New("two holders at once")
+		}
+		runtime.Gosched()
+		_, err := b.List(".")
+		return err
+	}
+	var all errgroup.Group
+	for range 8 {
+		all.Go(func() (err error) {
+			for i := 0; i < 200 && err == nil; i++ {
+				err = stores.Locked(t.Context(), b, "dir/a", hold)
+			}
+			return err
+		})
+	}
+	must(t, all.Wait())
+}
+
+func secondUnlockFreesNothing(t *testing.T, b stores.Backend) {
+	ended, cancel := context.WithCancel(t.Context())
+	cancel()
+	first, err := b.Lock(ended, "a")
+	must(t, err)
+	first()
+	second, err := b.Lock(ended, "a")
+	must(t, err)
+	defer second()
+	first()
+	_, err = b.Lock(ended, "a")
+	wantKind(t, err, stores.ErrBusy)
 }

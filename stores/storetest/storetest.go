@@ -26,6 +26,8 @@ func Run(t *testing.T, open func(*testing.T) stores.Backend) {
 		{"remove", remove},
 		{"a held lock is busy", heldLockIsBusy},
 		{"a lock passes to its waiter", lockPassesToWaiter},
+		{"a lock has one holder", lockHasOneHolder},
+		{"a second unlock frees nothing", secondUnlockFreesNothing},
 		{"no locked update is lost", noUpdateIsLost},
 		{"one of racing saves wins", oneSaveWins},
 		{"bad records stay untouched", badRecordsStay},
