@@ -11,8 +11,6 @@ import (
 )
 
 func main() {
-	collectLater()
-	growStack()
 	// A signal only cancels, so that a token refresh can still be saved. The
 	// handler stays until the process ends.
 	ctx, _ := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
