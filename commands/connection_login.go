@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"os"
+	"slices"
 
 	"github.com/urfave/cli/v2"
 
@@ -39,8 +40,8 @@ func connectionAddCommand() *command {
 func connectionLoginCommand() *command {
 	return &command{
 		name: "login", summary: "Log in again, with a new Session and a new key", args: "[NAME]",
-		about: "The same person's earlier login is retired once its pending work is delivered. Another person's login\n" +
-			"is left alone, and the new one gets a free name such as NAME-2.",
+		about: "The new login takes over the names of the same person's earlier one, which is revoked, or stays as NAME-old\n" +
+			"while it has open work. Another person's login is left alone, and the new one gets a free name such as NAME-2.",
 		flags: loginFlags(), example: "bailinghub connection login shop --no-browser", run: withConnections(loginAgain),
 	}
 }
@@ -85,6 +86,14 @@ func loginAgain(s *step, manager *connection.Manager) (result, error) {
 	if err != nil {
 		return result{}, err
 	}
+	registry, err := manager.Registry()
+	if err != nil {
+		return result{}, err
+	}
+	c = registry.Successor(c)
+	if slices.Contains(c.OtherNames, s.connectionName()) {
+		c.Name = s.connectionName()
+	}
 	return s.logIn(manager, connection.LoginRequest{Name: c.Name, HubURL: c.HubURL, App: c.App, Workspace: c.Workspace}, manager.Login)
 }
 
@@ -101,8 +110,8 @@ func (s *step) logIn(manager *connection.Manager, request connection.LoginReques
 		return result{}, err
 	}
 	c := login.Connection
-	if c.Name != request.Name {
-		s.notice("%s still names the earlier login, so the new one is called %s.", request.Name, c.Name)
+	if !login.Existing && c.Name != request.Name {
+		s.notice("%s is another person's login, so the new one is called %s.", request.Name, c.Name)
 	}
 	if login.OtherPerson {
 		s.notice("%s now acts as someone else than before. So will every script that uses this name.", c.Name)

@@ -13,6 +13,7 @@ import (
 
 type connectionView struct {
 	Name            string             `json:"name"`
+	OtherNames      []string           `json:"other_names,omitempty"`
 	Key             string             `json:"key"`
 	State           string             `json:"state"`
 	Current         bool               `json:"current"`
@@ -30,20 +31,28 @@ func viewConnection(manager *connection.Manager, c connection.Connection) connec
 	// It was read a moment ago, and a finished step must not fail over a marker.
 	registry, _ := manager.Registry()
 	return connectionView{
-		Name: c.Name, Key: c.Key, State: c.State(), Current: registry.Current == c.Key,
+		Name: c.Name, OtherNames: c.OtherNames, Key: c.Key, State: c.State(), Current: registry.Current == c.Key,
 		HubURL: c.HubURL, App: c.App, Workspace: c.Workspace, Subject: manager.CachedSubject(c.Binding),
 		SessionID: c.SessionID, ExpiresAt: c.ExpiresAt, CredentialStore: c.Backend, CleanupRequired: c.CleanupRequired,
 	}
 }
 
 func (v connectionView) details() [][]string {
-	return [][]string{
+	rows := [][]string{
 		{"  Account", cmp.Or(v.Subject.Name, "-")},
 		{"  Workspace", v.App + "/" + v.Workspace + " on " + v.HubURL},
 		{"  Key", v.Key},
 		{"  Ends", relative(v.ExpiresAt)},
 		{"  Tokens", v.CredentialStore},
 	}
+	if len(v.OtherNames) > 0 {
+		rows = append(rows, []string{"  Also called", strings.Join(v.OtherNames, ", ")})
+	}
+	return rows
+}
+
+func allNames(name string, others []string) string {
+	return strings.Join(append([]string{name}, others...), ", ")
 }
 
 func showConnections(out *screen, views []connectionView) {
@@ -57,7 +66,7 @@ func showConnections(out *screen, views []connectionView) {
 		if v.Current {
 			mark = "* "
 		}
-		rows = append(rows, []string{mark + v.Name, cmp.Or(v.Subject.Name, "-"), inWords(v.State), v.Key})
+		rows = append(rows, []string{mark + allNames(v.Name, v.OtherNames), cmp.Or(v.Subject.Name, "-"), inWords(v.State), v.Key})
 	}
 	out.table([]string{"  NAME", "ACCOUNT", "STATE", "KEY"}, rows)
 	out.line("\n`bailinghub connection status NAME` shows the Hub, workspace and end date.")
@@ -153,10 +162,11 @@ func (v loginView) show(out *screen) {
 
 type retirementView struct {
 	retiredView
-	Revoked   bool     `json:"revoked"`
-	LoggedOut bool     `json:"logged_out"`
-	Removed   bool     `json:"removed"`
-	Open      []string `json:"open"`
+	OtherNames []string `json:"other_names,omitempty"`
+	Revoked    bool     `json:"revoked"`
+	LoggedOut  bool     `json:"logged_out"`
+	Removed    bool     `json:"removed"`
+	Open       []string `json:"open"`
 }
 
 func retirementResult(done connection.Retirement, removal bool, err error) (result, error) {
@@ -165,21 +175,23 @@ func retirementResult(done connection.Retirement, removal bool, err error) (resu
 		return result{}, err
 	}
 	view := retirementView{
-		retiredView: retiredView{c.Name, c.Key}, Revoked: done.Revoked, LoggedOut: err == nil, Removed: removal && err == nil, Open: done.Open,
+		retiredView: retiredView{c.Name, c.Key}, OtherNames: c.OtherNames,
+		Revoked: done.Revoked, LoggedOut: err == nil, Removed: removal && err == nil, Open: done.Open,
 	}
 	return result{document: view, text: view.show}, err
 }
 
 func (v retirementView) show(out *screen) {
+	names := allNames(v.Name, v.OtherNames)
 	switch {
 	case v.Removed && v.Revoked:
-		out.line("Revoked and removed %s.", v.Name)
+		out.line("Revoked and removed %s.", names)
 	case v.Removed:
-		out.line("Removed %s.", v.Name)
+		out.line("Removed %s.", names)
 	case v.LoggedOut && v.Revoked:
-		out.line("Logged out of %s. Its Session is revoked.", v.Name)
+		out.line("Logged out of %s. Its Session is revoked.", names)
 	case v.LoggedOut:
-		out.line("%s is already logged out.", v.Name)
+		out.line("%s is already logged out.", names)
 	}
 	if len(v.Open) > 0 {
 		out.line("Still open:\n  %s", strings.Join(v.Open, "\n  "))

@@ -15,7 +15,7 @@ import (
 func (r *rig) states() string {
 	var states []string
 	for _, c := range r.registry().Connections {
-		states = append(states, c.Name+":"+c.State())
+		states = append(states, strings.Join(c.Names(), "+")+":"+c.State())
 	}
 	return strings.Join(states, " ")
 }
@@ -64,7 +64,7 @@ func TestReplacementKeepsALoginWithOpenWork(t *testing.T) {
 	result, err := r.process().Login(t.Context(), r.request("shop", "alice"), somethingOpen)
 	r.want(err, nil)
 	r.want(result.Leftover[0].Cause, fault.ConnectionBusy)
-	r.equal("states", r.states(), "shop:cleanup_required shop-2:logged_in")
+	r.equal("states", r.states(), "shop-old:cleanup_required shop:logged_in")
 	r.prove(old, nil)
 
 	r.login("shop", "alice")
@@ -79,7 +79,7 @@ func TestDeadLoginGivesUpItsNameButNotItsWork(t *testing.T) {
 	r.want(err, nil)
 	_, err = r.process().Login(t.Context(), r.request("shop", "bob"), somethingOpen)
 	r.want(err, nil)
-	r.equal("states", r.states(), "shop-2:cleanup_required shop:logged_in")
+	r.equal("states", r.states(), "shop-old:cleanup_required shop:logged_in")
 }
 
 func TestFreeNameFitsTheLimit(t *testing.T) {

@@ -199,13 +199,13 @@ func (m *Manager) loginAs(ctx context.Context, fresh Connection, request LoginRe
 		return LoginResult{}, fail(err)
 	}
 	defer unlock()
-	registry, err := m.register(ctx, fresh)
+	enrolled, err := m.register(ctx, fresh)
 	if err != nil {
 		return LoginResult{}, fail(err)
 	}
 	back.end(nil)
 	m.cacheSubject(ctx, fresh.Binding, session.Subject())
-	return m.replaceOlder(ctx, registry, fresh, drain), nil
+	return m.replaceOlder(ctx, enrolled, drain), nil
 }
 
 func (m *Manager) obtainGrant(ctx context.Context, request LoginRequest, back *callback) (grant hub.Grant, asked time.Time, err error) {

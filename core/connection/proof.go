@@ -81,8 +81,13 @@ func (c Connection) RequireLogin() error {
 }
 
 type cachedSubject struct {
-	Binding string  `json:"binding"`
-	Subject Subject `json:"subject"`
+	Binding string        `json:"binding"`
+	Subject storedSubject `json:"subject"`
+}
+
+type storedSubject struct {
+	Name   string `json:"name,omitempty"`
+	Status string `json:"status"`
 }
 
 var subjectKind = stores.Kind[cachedSubject]{Schema: "bailinghub.subject", Version: 1, Limit: 4 << 10}
@@ -96,7 +101,7 @@ func (m *Manager) CachedSubject(b Binding) Subject {
 	if err != nil || cached.Binding != b.digest() {
 		return Subject{Status: hub.SubjectUnavailable}
 	}
-	return cached.Subject
+	return Subject{Name: cached.Subject.Name, Status: cached.Subject.Status}
 }
 
 // cacheSubject cannot fail: a name is never worth an error.
@@ -112,6 +117,6 @@ func (m *Manager) cacheSubject(ctx context.Context, b Binding, subject Subject) 
 		if err := m.Store.Remove(subjectKey(b.Key)); err != nil {
 			return err
 		}
-		return subjectKind.Put(m.Store, subjectKey(b.Key), cachedSubject{b.digest(), subject})
+		return subjectKind.Put(m.Store, subjectKey(b.Key), cachedSubject{b.digest(), storedSubject{subject.Name, subject.Status}})
 	})
 }

@@ -29,6 +29,8 @@ func (b Binding) sameSystem(other Binding) bool {
 type Connection struct {
 	Binding
 	Name string `json:"name"`
+	// OtherNames came from the same person's earlier logins, and work as Name does.
+	OtherNames []string `json:"other_names,omitempty"`
 	// Backend is where the tokens are: InKeyring or InFile.
 	Backend string `json:"credential_store"`
 	// Identity is a digest of the Hub's on_behalf_of, which a Session never changes.
@@ -108,7 +110,11 @@ type Registry struct {
 
 const registryKey = "connections"
 
-var registryKind = stores.Kind[Registry]{Schema: "bailinghub.connections", Version: 1, Limit: 1 << 20}
+var registryKind = stores.Kind[Registry]{
+	Schema: "bailinghub.connections", Version: 2, Limit: 1 << 20,
+	// Version 1 differs in shape only by having no other_names.
+	Upgrades: map[int]stores.Upgrade{1: stores.Converting(withNamesOnNewestLogins)},
+}
 
 // ByKey finds a connection by its key.
 func (r Registry) ByKey(key string) (Connection, bool) {
@@ -121,9 +127,9 @@ func (r Registry) ByKey(key string) (Connection, bool) {
 	return Connection{}, false
 }
 
-// ByName finds a connection by its alias.
+// ByName finds a connection by any of its names.
 func (r Registry) ByName(name string) (Connection, bool) {
-	return r.find(func(c Connection) bool { return c.Name == name })
+	return r.find(func(c Connection) bool { return c.hasName(name) })
 }
 
 // Successor returns the same person's login that takes new work in place of c,
@@ -200,6 +206,15 @@ func (m *Manager) update(ctx context.Context, change func(*Registry) error) erro
 	})
 }
 
+// UpgradeRegistry stores the registry, if there is one, in the current format,
+// after which older programs refuse the home.
+func (m *Manager) UpgradeRegistry(ctx context.Context) error {
+	if registry, err := m.Registry(); err != nil || registry.absent {
+		return err
+	}
+	return m.update(ctx, func(*Registry) error { return nil })
+}
+
 func (m *Manager) edit(ctx context.Context, key string, change func(*Connection)) error {
 	return m.update(ctx, func(r *Registry) error {
 		r.edit(key, change)
@@ -217,7 +232,7 @@ func (m *Manager) Resolve(nameOrEmpty string) (Connection, error) {
 }
 
 func (r Registry) resolve(name string) (Connection, error) {
-	c, found := r.find(func(c Connection) bool { return c.Name == name || c.Key == name || name == "" && c.Key == r.Current })
+	c, found := r.find(func(c Connection) bool { return c.hasName(name) || c.Key == name || name == "" && c.Key == r.Current })
 	switch {
 	case found:
 		return c, nil

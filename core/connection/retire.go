@@ -3,7 +3,7 @@ package connection
 import (
 	"context"
 	"slices"
-	"strings"
+	"time"
 
 	"bailinghub/core/fault"
 	"bailinghub/core/text"
@@ -38,18 +38,9 @@ func (m *Manager) Logout(ctx context.Context, name string, options RetireOptions
 	})
 }
 
-// Remove is Logout, and drops the entry too. A replaced login that is removed by
-// its key hands its name to the login that had to do without it. Removed by
-// name it does not, or a repeat of that command would remove the new login.
+// Remove is Logout, and drops the entry too, with all its names.
 func (m *Manager) Remove(ctx context.Context, name string, options RetireOptions, drain Drain) (Retirement, error) {
-	return m.retireNamed(ctx, name, options, drain, func(r *Registry, old Connection) {
-		r.drop(old)
-		r.edit(old.ReplacedBy, func(successor *Connection) {
-			if name == old.Key && successor.Identity == old.Identity && strings.HasPrefix(successor.Name, old.Name+"-") {
-				successor.Name = old.Name
-			}
-		})
-	})
+	return m.retireNamed(ctx, name, options, drain, (*Registry).drop)
 }
 
 // drop never lets another connection become current in silence.
@@ -152,8 +143,8 @@ func (m *Manager) erase(ctx context.Context, c Connection) error {
 		return err
 	}
 	err = m.edit(ctx, c.Key, func(c *Connection) {
-		*c = Connection{Binding: c.Binding, Name: c.Name, Backend: c.Backend, Identity: c.Identity, Retiring: true, CleanupRequired: c.CleanupRequired}
-		c.SessionID = ""
+		c.SessionID, c.Rejected, c.Retiring = "", "", true
+		c.CreatedAt, c.ExpiresAt = time.Time{}, time.Time{}
 	})
 	if err == nil {
 		err = credentialFault(m.credentials(c).Delete(ctx, c.Key))
