@@ -30,7 +30,8 @@ const (
 	maxResponseBytes = 8 << 20
 )
 
-// Transport carries every request. The zero value is ready to use.
+// Transport carries every request, from any number of goroutines. The zero
+// value is ready to use.
 type Transport struct {
 	// CAFile names a PEM file of further trusted roots.
 	CAFile    string
@@ -43,8 +44,22 @@ type Transport struct {
 	RoundTripper http.RoundTripper
 
 	mu sync.Mutex
-	// lanes is by scheme, host and port.
-	lanes map[string][]*lane
+	// pools is by scheme, host and port.
+	pools  map[string][]*pool
+	closed bool
+}
+
+// Close closes every connection, which ends the goroutines that serve them.
+// Requests in flight fail, and so do later ones. A RoundTripper is left alone.
+func (t *Transport) Close() {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	for _, pools := range t.pools {
+		for _, p := range pools {
+			p.close()
+		}
+	}
+	t.pools, t.closed = nil, true
 }
 
 // Request is one exchange, before any meaning is given to its answer.
@@ -110,21 +125,21 @@ func (t *Transport) roundTrip(req *http.Request) (response Response, connected b
 		return response, false, err
 	}
 	var gotConn atomic.Bool
-	var l *lane
-	next, release := t.RoundTripper, func() {}
+	var p *pool
+	next, doneConnecting := t.RoundTripper, func() {}
 	if next != nil {
 		gotConn.Store(true)
 	} else {
-		if l, err = t.enterLane(req.URL); err != nil {
+		if p, err = t.poolFor(req.URL); err != nil {
 			return response, false, err
 		}
-		defer l.requests.Add(-1)
-		next, release = l.pool, l.takeTurn(req)
-		defer release()
+		defer p.inFlight.Add(-1)
+		next, doneConnecting = p.http, p.awaitSharedConnection(req.Context())
+		defer doneConnecting()
 	}
 	trace := &httptrace.ClientTrace{GotConn: func(httptrace.GotConnInfo) {
 		gotConn.Store(true)
-		release()
+		doneConnecting()
 	}}
 	answer, err := next.RoundTrip(req.WithContext(httptrace.WithClientTrace(req.Context(), trace)))
 	if err != nil {
@@ -132,8 +147,8 @@ func (t *Transport) roundTrip(req *http.Request) (response Response, connected b
 	}
 	defer answer.Body.Close()
 	body, err := io.ReadAll(io.LimitReader(answer.Body, maxResponseBytes+1))
-	if l != nil {
-		l.learn(t.Protocols, answer)
+	if p != nil {
+		p.noteProtocol(t.Protocols, answer)
 	}
 	if len(body) > maxResponseBytes {
 		err = fault.HubBadResponse.New("the Hub's answer is larger than %d MiB", maxResponseBytes>>20)

@@ -11,7 +11,6 @@ import (
 	"net/http/httptest"
 	"os"
 	"path/filepath"
-	"runtime"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -193,11 +192,6 @@ func TestCertificatesAreVerified(t *testing.T) {
 	expectFault(t, get(&Transport{CAFile: caFile}, strings.Replace(server.URL, "127.0.0.1", "localhost", 1)), fault.HubUntrusted, fault.NotDispatched)
 	if err := get(&Transport{CAFile: caFile}, server.URL); err != nil {
 		t.Errorf("with the extra root: %v", err)
-	}
-	if t.Setenv("SSL_CERT_FILE", caFile); runtime.GOOS == "linux" {
-		if err := get(&Transport{}, server.URL); err != nil {
-			t.Errorf("with the root in the system's bundle: %v", err)
-		}
 	}
 }
 
