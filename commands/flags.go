@@ -33,16 +33,3 @@ func listFlag(name, usage string) cli.Flag {
 }
 
 func intFlag(name, usage string) cli.Flag { return &cli.IntFlag{Name: name, Usage: usage} }
-
-// flagName avoids Names, which runs a regular expression on every call.
-func flagName(flag cli.Flag) string {
-	switch flag := flag.(type) {
-	case *cli.StringFlag:
-		return flag.Name
-	case *cli.BoolFlag:
-		return flag.Name
-	case *cli.DurationFlag:
-		return flag.Name
-	}
-	return flag.Names()[0]
-}

@@ -5,7 +5,6 @@ import (
 	"os"
 	"strings"
 	"unicode/utf8"
-	"unsafe"
 
 	"bailinghub/core/fault"
 	"bailinghub/core/text"
@@ -60,22 +59,21 @@ func inputFailure(what string, err error, size int64, limit int) error {
 }
 
 func readAtMost(stdin io.Reader, name string, limit int) (string, error) {
-	if name == "-" {
-		data, err := io.ReadAll(io.LimitReader(stdin, int64(limit)))
-		// Nothing else holds data, so it can become the string without a copy.
-		return unsafe.String(unsafe.SliceData(data), len(data)), err
-	}
-	file, err := os.Open(name)
-	if err != nil {
-		return "", err
-	}
-	defer file.Close()
-	// Growing as it reads would hold a large file twice over.
 	var data strings.Builder
-	if info, err := file.Stat(); err == nil {
-		data.Grow(int(min(info.Size(), int64(limit))))
+	source := stdin
+	if name != "-" {
+		file, err := os.Open(name)
+		if err != nil {
+			return "", err
+		}
+		defer file.Close()
+		// Growing as it reads would hold a large file twice over.
+		if info, err := file.Stat(); err == nil {
+			data.Grow(int(min(info.Size(), int64(limit))))
+		}
+		source = file
 	}
-	_, err = io.Copy(&data, io.LimitReader(file, int64(limit)))
+	_, err := io.Copy(&data, io.LimitReader(source, int64(limit)))
 	return data.String(), err
 }
 

@@ -1,7 +1,6 @@
 package commands
 
 import (
-	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -80,7 +79,7 @@ func (l line) checkFlags(complain func(string, ...any)) {
 		case nil:
 			var names []string
 			for _, flag := range known {
-				names = append(names, flagName(flag))
+				names = append(names, flag.Names()[0])
 			}
 			complain("unknown flag --%s%s", name, suggest(name, names, "--"))
 		case *cli.DurationFlag:
@@ -145,7 +144,7 @@ func (c *command) findFlag(name string) cli.Flag {
 
 func flagNamed(flags []cli.Flag, name string) cli.Flag {
 	for _, flag := range flags {
-		if flagName(flag) == name {
+		if flag.Names()[0] == name {
 			return flag
 		}
 	}
@@ -163,14 +162,6 @@ func suggest(word string, names []string, prefix string) string {
 		return ""
 	}
 	return " (did you mean " + prefix + best + "?)"
-}
-
-// givenFlags is all that the parser needs: any other flag reads as its zero value.
-func (l line) givenFlags() []cli.Flag {
-	return slices.DeleteFunc(l.command().allFlags(), func(flag cli.Flag) bool {
-		_, given := l.value(flagName(flag))
-		return !given
-	})
 }
 
 func (l line) command() *command { return l.path[len(l.path)-1] }

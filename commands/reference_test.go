@@ -74,14 +74,6 @@ func TestEveryCommandIsDocumented(t *testing.T) {
 	}
 }
 
-func TestALineBuildsOnlyItsOwnBranch(t *testing.T) {
-	for _, name := range tree().childNames() {
-		if built := treeFor([]string{name}).childNames(); len(built) != 1 || built[0] != name {
-			t.Errorf("%s built %q", name, built)
-		}
-	}
-}
-
 // commandLinesIn finds the arguments of each bailinghub in a script, also in
 // pipelines, substitutions and quoted command lines.
 func commandLinesIn(t *testing.T, script string) (found [][]string) {

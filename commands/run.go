@@ -30,9 +30,10 @@ type command struct {
 	children []*command
 }
 
-// Run runs one command line and returns its exit code.
+// Run runs one command line and returns its exit code. Any number of goroutines
+// may call it at once.
 func Run(ctx context.Context, env *Env, args []string) (code int) {
-	line, err := parseLine(treeFor(args), args)
+	line, err := parseLine(tree(), args)
 	s := &step{Env: env, ctx: ctx, line: line}
 	defer func() {
 		if cause := recover(); cause != nil {
@@ -47,29 +48,39 @@ func Run(ctx context.Context, env *Env, args []string) (code int) {
 	return s.report(outcome, err)
 }
 
-// dispatch hands urfave/cli the line in the one order that it parses rightly.
+// dispatch hands urfave/cli the line in the one order that it parses rightly:
+// the command's names, and then its flags.
 func (s *step) dispatch() (outcome result, err error) {
-	chosen := s.line.command()
-	if s.line.has("help") || chosen.run == nil && s.forPeople() {
+	if s.line.has("help") || s.line.command().run == nil && s.forPeople() {
 		return silence, writeHelp(s.Stdout, s.line.path)
 	}
+	root := s.cliCommand(s.line.path[0], &outcome)
 	app := &cli.App{
-		Name:                      strings.Join(s.line.names(), " "),
-		Flags:                     s.line.givenFlags(),
-		Writer:                    s.Stdout,
-		ErrWriter:                 s.Stderr,
-		HideHelp:                  true,
-		DisableSliceFlagSeparator: true,
-		ExitErrHandler:            func(*cli.Context, error) {},
-		OnUsageError:              func(_ *cli.Context, err error, _ bool) error { return s.usage("%v", err) },
+		Name: root.Name, Flags: root.Flags, Commands: root.Subcommands, Action: root.Action, OnUsageError: root.OnUsageError,
+		Writer: s.Stdout, ErrWriter: s.Stderr, HideHelp: true, DisableSliceFlagSeparator: true,
+		// Without a handler, urfave/cli exits the process on some errors.
+		ExitErrHandler: func(*cli.Context, error) {},
+	}
+	err = app.RunContext(s.ctx, slices.Concat(s.line.names(), s.line.flags))
+	return outcome, err
+}
+
+// cliCommand is c and its children as urfave/cli routes them. Its own help stays
+// off: that prints on stdout after an error, and is shared by all goroutines.
+func (s *step) cliCommand(c *command, outcome *result) *cli.Command {
+	routed := &cli.Command{
+		Name: c.name, Flags: c.allFlags(), HideHelp: true,
+		OnUsageError: func(_ *cli.Context, err error, _ bool) error { return s.usage("%v", err) },
 		Action: func(flags *cli.Context) (err error) {
 			s.flags, s.args = flags, s.line.positional
-			outcome, err = s.act(chosen)
+			*outcome, err = s.act(c)
 			return err
 		},
 	}
-	err = app.RunContext(s.ctx, slices.Concat([]string{app.Name}, s.line.flags))
-	return outcome, err
+	for _, child := range c.children {
+		routed.Subcommands = append(routed.Subcommands, s.cliCommand(child, outcome))
+	}
+	return routed
 }
 
 func (s *step) act(chosen *command) (result, error) {
