@@ -40,8 +40,17 @@ type Entry struct {
 	Tool Tool     `json:"tool"`
 }
 
-// Tool is a declaration that has been checked, and so is read back plainly.
-type Tool hub.Tool
+// Tool is a declaration as it is stored. It has been checked, and so is read back plainly.
+type Tool struct {
+	Name             string         `json:"name"`
+	Description      string         `json:"description"`
+	InputSchema      jsontext.Value `json:"input_schema"`
+	Scope            string         `json:"scope"`
+	Risk             string         `json:"risk"`
+	ApprovalRequired bool           `json:"approval_required"`
+	ReadOnly         bool           `json:"readonly"`
+	Idempotent       bool           `json:"idempotent"`
+}
 
 // Loaded is what the window knows of one member's catalog.
 type Loaded struct {

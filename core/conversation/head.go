@@ -5,12 +5,11 @@ import (
 	"time"
 
 	"bailinghub/core/fault"
-	"bailinghub/core/hub"
 	"bailinghub/core/text"
 	"bailinghub/stores"
 )
 
-var headKind = stores.Kind[Head]{Schema: "bailinghub.head", Version: 1, Limit: 8 << 20}
+var headKind = stores.Kind[Head]{Schema: "bailinghub.head", Version: 2, Limit: 8 << 20, Upgrades: map[int]stores.Upgrade{1: stores.Unchanged}}
 
 // Head is what is open in a conversation now. It holds no text, and nothing in
 // it grows with finished work.
@@ -69,13 +68,6 @@ func (b *Block) who() string {
 	return "the authorization " + b.Ref
 }
 
-// Task is the write-once task binding. Binding is nil until it is verified.
-type Task struct {
-	ID      string           `json:"id"`
-	Binding *hub.TaskBinding `json:"binding,omitzero"`
-	Policy  hub.TaskPolicy   `json:"policy"`
-}
-
 // Closed reports a conversation that takes no further turns.
 func (h *Head) Closed() bool { return h.Abandoned || h.Pruned }
 
@@ -119,21 +111,6 @@ func (tx *Tx) Unblock(proven *State) {
 	if tx.Head.Block != nil && !tx.Head.Block.Permanent() && tx.Head.Rejections == proven.Head.Rejections {
 		tx.Head.Block, tx.changed = nil, true
 	}
-}
-
-// BindTask records a task: first unverified, which blocks, and then verified.
-func (tx *Tx) BindTask(task Task) error {
-	switch bound := tx.Head.Task; {
-	case bound != nil && bound.Binding != nil:
-		if bound.ID != task.ID {
-			return fault.TaskBinding.New("this conversation is bound to another task")
-		}
-		return nil
-	case tx.Head.RanUnbound:
-		return fault.TaskBinding.New("this conversation has already run without a task")
-	}
-	tx.Head.Task, tx.changed = &task, true
-	return nil
 }
 
 // Abandon writes off whatever is undelivered. The text and open calls stay.

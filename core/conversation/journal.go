@@ -4,7 +4,6 @@ import (
 	"maps"
 	"slices"
 
-	"bailinghub/core/hub"
 	"bailinghub/stores"
 )
 
@@ -13,16 +12,16 @@ import (
 // the head, which makes a step one durable write. Later steps move entries to
 // files of their own, in batches.
 
-var entryKind = stores.Kind[entry]{Schema: "bailinghub.journal", Version: 1, Limit: 1 << 20}
+var entryKind = stores.Kind[entry]{Schema: "bailinghub.journal", Version: 2, Limit: 1 << 20, Upgrades: map[int]stores.Upgrade{1: stores.Unchanged}}
 
 // maxRecentWeight keeps the head within a few kilobytes.
 const maxRecentWeight = 12
 
 type entry struct {
-	Call   *Call                 `json:"call,omitzero"`
-	Turn   *Turn                 `json:"turn,omitzero"`
-	Upload *hub.ArtifactMetadata `json:"upload,omitzero"`
-	Note   string                `json:"note,omitempty"`
+	Call   *Call   `json:"call,omitzero"`
+	Turn   *Turn   `json:"turn,omitzero"`
+	Upload *upload `json:"upload,omitzero"`
+	Note   string  `json:"note,omitempty"`
 }
 
 func (e entry) weight() int {
@@ -71,15 +70,4 @@ func (tx *Tx) spillJournal() {
 			delete(tx.Head.Recent, name)
 		}
 	}
-}
-
-// Upload finds what was recorded of an artifact, or returns nil.
-func (s *State) Upload(id string) (*hub.ArtifactMetadata, error) {
-	found, err := s.entry("upload-" + id)
-	return found.Upload, err
-}
-
-// RecordUpload must precede the upload's first byte.
-func (tx *Tx) RecordUpload(id string, metadata hub.ArtifactMetadata) {
-	tx.journal("upload-"+id, entry{Upload: &metadata})
 }

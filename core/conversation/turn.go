@@ -207,12 +207,6 @@ type Ending struct {
 	Completions map[string]hub.Completion
 }
 
-var completionsKind = stores.Kind[map[string]hub.Completion]{Schema: "bailinghub.completions", Version: 1, Limit: 4 << 20}
-
-func (c *Conversation) completionsName(turn string) string {
-	return "outbox/completions-" + c.turnKey(turn)
-}
-
 // EndTurn closes the open turn and freezes what each run will get.
 func (tx *Tx) EndTurn(ending Ending) {
 	turn := tx.Head.Turn
@@ -222,7 +216,7 @@ func (tx *Tx) EndTurn(ending Ending) {
 	tx.appendMessage(turn.ID, hub.AssistantMessage, ending.Answer)
 	tx.appendEvent(Event{Turn: turn.ID, Kind: hub.TurnEnd, Status: ending.Status})
 	if len(turn.Runs) > 0 {
-		writePart(tx, completionsKind, tx.completionsName(turn.ID), ending.Completions)
+		tx.freezeCompletions(turn.ID, ending.Completions)
 	}
 	for _, ref := range slices.Sorted(maps.Keys(turn.Runs)) {
 		if run := turn.Runs[ref]; run.ID != "" {
@@ -233,48 +227,4 @@ func (tx *Tx) EndTurn(ending Ending) {
 	}
 	// These notes only matter while their turn is open.
 	maps.DeleteFunc(tx.Head.Recent, func(name string, _ entry) bool { return strings.HasPrefix(name, appliedPrefix) })
-}
-
-// Owed is a completion that the Hub has not acknowledged.
-type Owed struct {
-	Turn    string   `json:"turn"`
-	Ref     string   `json:"ref"`
-	RunID   string   `json:"run_id"`
-	Refusal *Refusal `json:"refusal,omitzero"`
-}
-
-// Completions reads what was frozen for an ended turn's runs, by ref.
-func (s *State) Completions(turn string) (map[string]hub.Completion, error) {
-	return readPart(s, completionsKind, s.completionsName(turn))
-}
-
-// CheckCompletions finds damage in what Completions would read.
-func (s *State) CheckCompletions(turn string) error {
-	return checkPart(s, completionsKind, s.completionsName(turn))
-}
-
-// SettleOwed records the Hub's answer to a completion: nil for accepted.
-func (tx *Tx) SettleOwed(owed Owed, refusal *Refusal) error {
-	i := slices.IndexFunc(tx.Head.Owed, func(o Owed) bool { return o.RunID == owed.RunID })
-	if i < 0 {
-		return nil
-	}
-	tx.changed = true
-	if refusal != nil {
-		tx.Head.Owed[i].Refusal = refusal
-		return nil
-	}
-	tx.Head.Owed = slices.Delete(tx.Head.Owed, i, i+1)
-	if slices.ContainsFunc(tx.Head.Owed, func(o Owed) bool { return o.Turn == owed.Turn }) {
-		return nil
-	}
-	turn, err := tx.StartedTurn(owed.Turn)
-	if err != nil {
-		return err
-	}
-	// A run that has not answered yet may still need its completion.
-	if !slices.ContainsFunc(slices.Collect(maps.Values(turn.Runs)), func(run Run) bool { return run.ID == "" }) {
-		tx.removeAfter(tx.completionsName(owed.Turn))
-	}
-	return nil
 }

@@ -91,13 +91,13 @@ func (c *taskCheck) agreed() (*hub.Task, error) {
 	freshest := slices.MaxFunc(c.snapshots, func(a, b hub.Task) int { return cmp.Compare(a.Ledger, b.Ledger) })
 	want := c.task
 	if want.Binding == nil {
-		want = &conversation.Task{ID: freshest.ID, Binding: freshest.Binding(), Policy: freshest.Policy}
+		want = conversation.TaskOf(freshest)
 	}
 	for _, snapshot := range c.snapshots {
 		if snapshot.MemberCount != len(c.members) {
 			return nil, fault.TaskMismatch.New("the task has %d members, and this conversation %d", snapshot.MemberCount, len(c.members))
 		}
-		if !sameTask(want, &conversation.Task{ID: snapshot.ID, Binding: snapshot.Binding(), Policy: snapshot.Policy}) {
+		if !sameTask(want, conversation.TaskOf(snapshot)) {
 			return nil, fault.TaskBinding.New("the task's members or policy are not the ones that were bound")
 		}
 	}
@@ -199,7 +199,7 @@ func (g Group) readTask(ctx context.Context, state *conversation.State, bind boo
 	}
 	if err == nil && bind {
 		err = proof.Admit(ctx, func(tx *conversation.Tx) error {
-			return tx.BindTask(conversation.Task{ID: task.ID, Binding: task.Binding(), Policy: task.Policy})
+			return tx.BindTask(*conversation.TaskOf(*task))
 		})
 	}
 	if err != nil {

@@ -97,7 +97,7 @@ func (o *opening) request(proof *scope.Proof, knowledgeDelivery string) hub.Shar
 		Input: o.input, KnowledgeDelivery: knowledgeDelivery,
 	}
 	if task := proof.State.Head.Task; task != nil {
-		request.Task = task.Binding
+		request.Task = (*hub.TaskBinding)(task.Binding)
 	}
 	return request.Share()
 }
