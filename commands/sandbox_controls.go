@@ -63,7 +63,7 @@ func sandboxControls() []*command {
 		playing(command{
 			name: "set", args: "[JSON]", summary: "Change the sandbox while it runs", example: `bailinghub sandbox set '{"expire_tokens":true}'`,
 			about: "JSON can hold paused, expire_tokens, advance_seconds, apps, workspaces, displays, systems, archive, cross_binding,\n" +
-				"knowledge, artifacts, bump_revision, client_rate_limit, limit_authorizations and clear_requests.",
+				"knowledge, artifacts, bump_revision, client_rate_limit, limit_authorizations, backup, restore and clear_requests.",
 			flags: []cli.Flag{stringFlag("tools", "replace the tools `FILE`")},
 		}, playSettings),
 	}

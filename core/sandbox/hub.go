@@ -47,6 +47,7 @@ type Hub struct {
 	held     map[*exchange]struct{}
 	log      requestLog
 	windows  map[string][]time.Time
+	backup   backup
 
 	authorizations map[string]*authorization // by id
 	codes          map[string]*authorization

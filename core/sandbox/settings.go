@@ -41,6 +41,11 @@ type Settings struct {
 	// LimitAuthorizations turns on the real Hub's limit of ten logins per app and minute.
 	LimitAuthorizations *bool `json:"limit_authorizations,omitempty"`
 
+	// Backup saves the Hub's runs, invocations, approvals and archives, and Restore goes back to the
+	// last backup. Logins, tasks, jobs, uploads, business effects and the request log stay as they are.
+	Backup  bool `json:"backup,omitempty"`
+	Restore bool `json:"restore,omitempty"`
+
 	ClearRequests bool `json:"clear_requests,omitempty"`
 }
 
@@ -71,6 +76,8 @@ func (h *Hub) checkSettings(s Settings, w *world) error {
 	switch {
 	case s.AdvanceSeconds < 0 || s.AdvanceSeconds > decade:
 		return errors.New("the clock only moves forward, and by at most ten years")
+	case s.Restore && h.backup == nil:
+		return errors.New("there is no backup to restore")
 	case s.ClientRateLimit != nil && *s.ClientRateLimit < 0:
 		return errors.New("client_rate_limit cannot be negative")
 	case !oneOf("", knowledgeEnabled, knowledgeDisabled, knowledgeUnavailable)(s.Knowledge):
@@ -126,6 +133,12 @@ func (h *Hub) apply(s Settings) (_ Clock, err error) {
 		if value, renamed := s.Displays[session.account]; renamed {
 			session.display = subjectDisplay(value)
 		}
+	}
+	if s.Restore {
+		h.backup.restore()
+	}
+	if s.Backup {
+		h.backup = h.takeBackup()
 	}
 	if s.ClearRequests {
 		h.log = requestLog{}
