@@ -13,7 +13,7 @@ import (
 // registry and keeps it a sound record, for a state that no command produces.
 func init() {
 	topicCommands["edit-registry"] = plain(2, func(ts *testscript.TestScript, args []string) {
-		kind := stores.Kind[jsontext.Value]{Schema: "bailinghub.connections", Version: 1, Limit: 1 << 20}
+		kind := stores.Kind[jsontext.Value]{Schema: "bailinghub.connections", Version: 2, Limit: 1 << 20}
 		home := stores.NewFiles(ts.Getenv("BAILINGHUB_HOME"))
 		registry, revision, err := kind.Load(home, "connections")
 		ts.Check(err)
