@@ -38,6 +38,14 @@ type Backend interface {
 	Lock(ctx context.Context, name string) (unlock func(), err error)
 }
 
+// Reserver is a Backend that can set room aside.
+type Reserver interface {
+	// Reserve keeps the next Write of key, of up to size bytes, from failing
+	// for want of space. Remove gives the room back. The caller holds a lock
+	// that covers key.
+	Reserve(key string, size int) error
+}
+
 // The ways in which a store fails. Every Error wraps exactly one of them.
 var (
 	ErrAbsent   = errors.New("absent")

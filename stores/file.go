@@ -7,8 +7,6 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-
-	"github.com/natefinch/atomic"
 )
 
 const (
@@ -27,6 +25,12 @@ type Files struct{ root string }
 
 // NewFiles touches nothing until it is used.
 func NewFiles(root string) *Files { return &Files{filepath.Clean(root)} }
+
+// Exists reports whether the root is there, usable or not.
+func (f *Files) Exists() bool {
+	_, err := os.Lstat(f.root)
+	return !errors.Is(err, fs.ErrNotExist)
+}
 
 // Read implements Backend.
 func (f *Files) Read(key string, limit int) ([]byte, error) { return f.read(key, limit, true) }
@@ -59,45 +63,6 @@ func (f *Files) read(key string, limit int, whole bool) ([]byte, error) {
 		return nil, failure(name, err)
 	}
 	return data, nil
-}
-
-// Write implements Backend: temporary file, sync, rename, directory sync.
-func (f *Files) Write(key string, data []byte) error {
-	name, err := f.locate(key, true)
-	if err != nil {
-		return err
-	}
-	temp := name + tempSuffix
-	if err = writeSynced(temp, data); err == nil {
-		err = whileShared(func() error { return atomic.ReplaceFile(temp, name) })
-	}
-	if err != nil {
-		_ = os.Remove(temp)
-		return &Error{ErrIO, name, err}
-	}
-	if err := syncDir(filepath.Dir(name)); err != nil {
-		return &Error{ErrIO, name, err}
-	}
-	return nil
-}
-
-func writeSynced(name string, data []byte) error {
-	const flags = os.O_WRONLY | os.O_CREATE | os.O_EXCL | guardFlags
-	file, err := os.OpenFile(name, flags, fileMode)
-	if errors.Is(err, fs.ErrExist) && os.Remove(name) == nil {
-		file, err = os.OpenFile(name, flags, fileMode)
-	}
-	if err != nil {
-		return err
-	}
-	// The umask may have taken the owner's own bits.
-	if err = file.Chmod(fileMode); err == nil {
-		_, err = file.Write(data)
-	}
-	if err == nil {
-		err = file.Sync()
-	}
-	return errors.Join(err, file.Close())
 }
 
 // Remove implements Backend.

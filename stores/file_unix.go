@@ -38,11 +38,17 @@ func ownedByUser(info fs.FileInfo) bool {
 	return ok && int(stat.Uid) == userID
 }
 
+// groupVolume is what Kubernetes adds to each directory's mode when it mounts a
+// volume for a pod with an fsGroup.
+const groupVolume = fs.ModeDir | fs.ModeSetgid | 0o070
+
 func checkPrivate(name string, info fs.FileInfo, want fs.FileMode) error {
 	stat, _ := info.Sys().(*syscall.Stat_t)
 	switch {
+	case info.Mode()&groupVolume == groupVolume:
+		return &Error{ErrUnsafe, name, ErrGroupVolume}
 	case !ownedByUser(info):
-		return &Error{ErrUnsafe, name, errors.New("it belongs to another user")}
+		return &Error{ErrUnsafe, name, fmt.Errorf("%w (uid %d), and this command runs as uid %d", ErrOtherOwner, stat.Uid, userID)}
 	case info.Mode().Perm() != want:
 		return &Error{ErrUnsafe, name, fmt.Errorf("its mode is %04o and must be %04o", info.Mode().Perm(), want)}
 	case !info.IsDir() && stat.Nlink > 1:
@@ -56,5 +62,5 @@ func syncDir(name string) error {
 	if err != nil {
 		return err
 	}
-	return errors.Join(dir.Sync(), dir.Close())
+	return errors.Join(syncFile(dir), dir.Close())
 }

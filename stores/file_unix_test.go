@@ -126,6 +126,21 @@ func TestWriteNeverGoesThroughItsTemporaryName(t *testing.T) {
 	}
 }
 
+func TestAWriteUsesTheReservedFile(t *testing.T) {
+	files, root := newFiles(t)
+	must(t, files.Reserve("a", 100))
+	// Holding it open keeps a new file from getting the same inode.
+	reserved, err := os.Open(filepath.Join(root, "a.tmp"))
+	must(t, err)
+	defer reserved.Close()
+	must(t, files.Write("a", []byte("short")))
+	inPlace, err := io.ReadAll(reserved)
+	must(t, err)
+	if stored, err := files.Read("a", 100); err != nil || string(stored) != "short" || string(inPlace) != "short" {
+		t.Errorf("the record holds %q (%v), and the reserved file %q", stored, err, inPlace)
+	}
+}
+
 func TestAnEmptyRootIsMadePrivate(t *testing.T) {
 	files, root := newFiles(t)
 	must(t, errors.Join(os.Mkdir(root, 0o700), os.Chmod(root, 0o755), files.Write("a", nil)))

@@ -10,7 +10,15 @@ import (
 	"strings"
 )
 
-// Audit returns a failure for each file or directory that is not private.
+// The causes of an ErrUnsafe that changing a mode does not cure.
+var (
+	ErrLink        = errors.New("it is a symbolic link")
+	ErrOtherOwner  = errors.New("it belongs to another user")
+	ErrGroupVolume = errors.New("it is shared with a group, as on a volume with Kubernetes' fsGroup")
+)
+
+// Audit returns a failure for each file or directory that is not private. It
+// leaves out what lies in a directory whose failure explains theirs.
 func (f *Files) Audit() []error {
 	var found []error
 	_ = filepath.WalkDir(f.root, func(name string, entry fs.DirEntry, err error) error {
@@ -30,6 +38,9 @@ func (f *Files) Audit() []error {
 		}
 		if err != nil {
 			found = append(found, err)
+		}
+		if (errors.Is(err, ErrOtherOwner) || errors.Is(err, ErrGroupVolume)) && info.IsDir() {
+			return fs.SkipDir
 		}
 		return nil
 	})
@@ -100,10 +111,10 @@ func makeDir(name string) error {
 	if err == nil {
 		err = os.Chmod(name, dirMode)
 	}
-	if err != nil && !errors.Is(err, fs.ErrExist) {
-		return err
+	if errors.Is(err, fs.ErrExist) {
+		return nil
 	}
-	return syncDir(filepath.Dir(name))
+	return err
 }
 
 // adoptEmptyDir makes a root from plain mkdir private. While it is empty,
@@ -128,7 +139,10 @@ func checkFile(name string, info fs.FileInfo) error {
 }
 
 func checkDir(name string, info fs.FileInfo) error {
-	if !info.IsDir() {
+	switch {
+	case info.Mode()&fs.ModeSymlink != 0:
+		return &Error{ErrUnsafe, name, ErrLink}
+	case !info.IsDir():
 		return &Error{ErrUnsafe, name, errors.New("a link or file stands where a directory belongs")}
 	}
 	return checkPrivate(name, info, dirMode)

@@ -21,7 +21,8 @@ var ErrNoKeyring = errors.New("the OS keyring cannot be used")
 
 // Store holds secrets. A caller that writes holds a lock that covers key.
 type Store interface {
-	// Load returns stores.ErrAbsent only when it is certain.
+	// Load returns stores.ErrAbsent if the store says that it has no such secret.
+	// That can pass: macOS says so of a keychain that is out of reach.
 	Load(ctx context.Context, key string) ([]byte, error)
 	// Save replaces the secret. After an error either one may be stored.
 	Save(ctx context.Context, key string, secret []byte) error

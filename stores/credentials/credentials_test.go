@@ -61,6 +61,15 @@ func TestFiles(t *testing.T) {
 	}
 }
 
+// forgetful loses every removal, as a power cut may.
+type forgetful struct{ stores.Backend }
+
+func (forgetful) Remove(string) error { return nil }
+
+func TestADeletedSecretDoesNotComeBack(t *testing.T) {
+	testStore(t, Files{forgetful{stores.NewMemory()}}, "key")
+}
+
 // The variable is the consent to use whichever keyring this process can reach,
 // which on a desktop is the developer's own.
 func TestRealKeyring(t *testing.T) {

@@ -19,7 +19,11 @@ func fileKey(key string) string { return "credentials/" + key }
 
 // Load implements Store.
 func (f Files) Load(_ context.Context, key string) ([]byte, error) {
-	return f.Backend.Read(fileKey(key), MaxBytes)
+	secret, err := f.Backend.Read(fileKey(key), MaxBytes)
+	if err == nil && len(secret) == 0 {
+		return nil, &stores.Error{Kind: stores.ErrAbsent, Where: fileKey(key)}
+	}
+	return secret, err
 }
 
 // Save implements Store.
@@ -30,15 +34,27 @@ func (f Files) Save(_ context.Context, key string, secret []byte) error {
 	return f.Backend.Write(fileKey(key), secret)
 }
 
-// Delete implements Store.
-func (f Files) Delete(_ context.Context, key string) error { return f.Backend.Remove(fileKey(key)) }
+// Delete implements Store. It empties the file first, since a power cut can
+// undo a removal but not a write.
+func (f Files) Delete(_ context.Context, key string) error {
+	if start, _ := f.Backend.Peek(fileKey(key), 1); len(start) > 0 {
+		if err := f.Backend.Write(fileKey(key), nil); err != nil {
+			return err
+		}
+	}
+	return f.Backend.Remove(fileKey(key))
+}
 
-// Check implements Store by writing the very file that Save would.
+// Check implements Store by writing the very file that Save would. It also
+// keeps the room for replacing a secret.
 func (f Files) Check(ctx context.Context, key string) error {
 	secret, err := f.Load(ctx, key)
 	switch {
 	case err == nil:
-		return f.Save(ctx, key, secret)
+		err = f.Save(ctx, key, secret)
+		if disk, ok := f.Backend.(stores.Reserver); ok && err == nil {
+			err = disk.Reserve(fileKey(key), MaxBytes)
+		}
 	case errors.Is(err, stores.ErrAbsent):
 		return errors.Join(f.Save(ctx, key, make([]byte, MaxBytes)), f.Delete(ctx, key))
 	}

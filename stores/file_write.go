@@ -1,0 +1,122 @@
+package stores
+
+import (
+	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+
+	"github.com/natefinch/atomic"
+)
+
+// syncFile is a variable so that tests can tell what a power cut would leave.
+var syncFile = (*os.File).Sync
+
+// Write implements Backend: temporary file, sync, rename, directory sync.
+func (f *Files) Write(key string, data []byte) error {
+	name, err := f.locate(key, true)
+	if err != nil {
+		return err
+	}
+	dir, temp := filepath.Dir(name), name+tempSuffix
+	if err = f.syncPathTo(dir); err == nil {
+		err = writeSynced(temp, data)
+	}
+	if err == nil {
+		err = whileShared(func() error { return atomic.ReplaceFile(temp, name) })
+	}
+	if err != nil {
+		_ = os.Remove(temp)
+		return &Error{ErrIO, name, err}
+	}
+	if err := syncDir(dir); err != nil {
+		return &Error{ErrIO, name, err}
+	}
+	return nil
+}
+
+// Reserve implements Reserver by filling the temporary file, whose blocks the
+// next Write overwrites.
+func (f *Files) Reserve(key string, size int) error {
+	name, err := f.locate(key, true)
+	if err != nil {
+		return err
+	}
+	if err := writeSynced(name+tempSuffix, make([]byte, size)); err != nil {
+		_ = os.Remove(name + tempSuffix)
+		return &Error{ErrIO, name, err}
+	}
+	return nil
+}
+
+// syncPathTo makes dir and the directories above it survive a power cut. That
+// falls to whoever stores a directory's first value, because the process that
+// made it may have been killed, or may only have wanted a lock.
+func (f *Files) syncPathTo(dir string) error {
+	for ; !holdsValue(dir); dir = filepath.Dir(dir) {
+		if dir == f.root {
+			syncAllAbove(dir)
+			return nil
+		}
+		if err := syncDir(filepath.Dir(dir)); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// syncAllAbove passes over failures, since most of these directories are not ours.
+func syncAllAbove(dir string) {
+	for ; dir != filepath.Dir(dir); dir = filepath.Dir(dir) {
+		_ = syncDir(filepath.Dir(dir))
+	}
+}
+
+// holdsValue looks at a few entries only. A wrong "no" costs one sync.
+func holdsValue(dir string) bool {
+	file, err := os.Open(dir)
+	if err != nil {
+		return false
+	}
+	defer file.Close()
+	entries, _ := file.ReadDir(16)
+	return slices.ContainsFunc(entries, func(entry fs.DirEntry) bool { return entry.Type().IsRegular() && !isReserved(entry.Name()) })
+}
+
+func writeSynced(name string, data []byte) error {
+	file, reused, err := openTemp(name)
+	if err != nil {
+		return err
+	}
+	// The umask may have taken the owner's own bits.
+	if err = file.Chmod(fileMode); err == nil {
+		_, err = file.Write(data)
+	}
+	if err == nil && reused {
+		err = file.Truncate(int64(len(data)))
+	}
+	if err == nil {
+		err = syncFile(file)
+	}
+	return errors.Join(err, file.Close())
+}
+
+// openTemp keeps a file that is already there, and so its blocks, if it is
+// private. Anything else of that name is removed, and never written through.
+func openTemp(name string) (file *os.File, reused bool, err error) {
+	const open, create = os.O_WRONLY | guardFlags, os.O_WRONLY | guardFlags | os.O_CREATE | os.O_EXCL
+	if file, err = os.OpenFile(name, create, fileMode); !errors.Is(err, fs.ErrExist) {
+		return file, false, err
+	}
+	if file, err = os.OpenFile(name, open, 0); err == nil {
+		if info, err := file.Stat(); err == nil && checkFile(name, info) == nil {
+			return file, true, nil
+		}
+		_ = file.Close()
+	}
+	if err = os.Remove(name); err == nil {
+		file, err = os.OpenFile(name, create, fileMode)
+	}
+	return file, false, err
+}
