@@ -1,6 +1,7 @@
 package commands
 
 import (
+	"sync"
 	"time"
 
 	"github.com/urfave/cli/v2"
@@ -65,7 +66,28 @@ func (s *step) connections() (*connection.Manager, error) {
 	if keyring == nil {
 		keyring = &credentials.Keyring{}
 	}
-	return connection.NewManager(store, s.transport(), keyring), nil
+	manager := connection.NewManager(store, s.transport(), keyring)
+	manager.EndsSoon = s.warnOfEndingLogins()
+	return manager, nil
+}
+
+// warnOfEndingLogins names no connection in a command that serves a model,
+// whose host may show it stderr too. There one warning stands for all.
+func (s *step) warnOfEndingLogins() func(connection.Connection) {
+	var unnamed sync.Once
+	return func(c connection.Connection) {
+		ends := relative(c.ExpiresAt)
+		switch chosen := s.line.command(); {
+		case chosen.forModel || chosen.name == "mcp":
+			unnamed.Do(func() {
+				s.notice("Warning: a login ends %s, and its open approvals with it. A person should run `bailinghub status`.", ends)
+			})
+		case c.CleanupRequired:
+			s.notice("Warning: the replaced login %s ends %s. Finish its open work first; `bailinghub status` lists it.", c.Name, ends)
+		default:
+			s.notice("Warning: the login %s ends %s, and its open approvals with it. Renew it with `bailinghub connection login %s`.", c.Name, ends, c.Key)
+		}
+	}
 }
 
 func withConnections(run func(*step, *connection.Manager) (result, error)) func(*step) (result, error) {

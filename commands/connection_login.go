@@ -103,6 +103,7 @@ func (s *step) logIn(manager *connection.Manager, request connection.LoginReques
 	if request.AllowFile, err = s.optIn("allow-file-credential-store", "ALLOW_FILE_CREDENTIAL_STORE"); err != nil {
 		return result{}, err
 	}
+	manager.EndsSoon = nil // the person is already doing what the warning asks
 	request.Device, request.Ask = s.deviceLabel(), s.askForConsent
 	request.Queued = func() { s.notice("Waiting for another login to %s to finish.", request.Name) }
 	login, err := method(s.ctx, request, drain(manager))

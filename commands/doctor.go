@@ -8,7 +8,7 @@ func doctorCommand() *command {
 	return &command{
 		name: "doctor", summary: "Check the home, keyring, Hub and logins", example: "bailinghub doctor",
 		about: "The report holds no URL, name or id, so it is safe to paste. Connections are numbered as in `connection list`.",
-		run:   withHome(runDoctor),
+		run:   withHomeOrNone(runDoctor),
 	}
 }
 

@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 	"runtime"
+	"strings"
 
 	"golang.org/x/term"
 
@@ -35,18 +36,49 @@ func SystemEnv() *Env {
 }
 
 func isTerminal(stream any) bool {
-	file, ok := stream.(*os.File)
+	file, ok := stream.(interface{ Fd() uintptr })
 	return ok && term.IsTerminal(int(file.Fd()))
 }
 
 // variable reads BAILINGHUB_<name>.
 func (e *Env) variable(name string) string { return e.Getenv("BAILINGHUB_" + name) }
 
+// pathVariable is variable with a leading ~ expanded, since no shell reads an
+// MCP host's configuration or a unit file. A ~ that cannot be expanded stays.
+func (e *Env) pathVariable(name string) string {
+	value, userHome := e.variable(name), e.Getenv("HOME")
+	if runtime.GOOS == "windows" {
+		userHome = e.Getenv("USERPROFILE")
+	}
+	if rest, ok := strings.CutPrefix(value, "~"); ok && userHome != "" && (rest == "" || os.IsPathSeparator(rest[0])) {
+		return filepath.Join(userHome, rest)
+	}
+	return value
+}
+
+// chosenHome is the directory that BAILINGHUB_HOME names.
+func (e *Env) chosenHome() (string, error) {
+	written, home := e.variable("HOME"), e.pathVariable("HOME")
+	if strings.HasPrefix(home, "~") {
+		return "", fault.InvalidInput.New("the ~ in BAILINGHUB_HOME cannot be expanded").Detailed("%s", written).
+			Next("Set BAILINGHUB_HOME to a full path.")
+	}
+	if home != written {
+		// Version 0.1.0 took ~ for a directory's name. Without the ids stored there, writes would run again.
+		if entries, _ := os.ReadDir(written); len(entries) > 0 {
+			stray, _ := filepath.Abs(written)
+			return "", fault.StorageError.New("an earlier version kept this home in a directory named ~").Detailed("it is in %s, not in %s", stray, home).
+				Next("An operator must move it to where BAILINGHUB_HOME points, or set BAILINGHUB_HOME to its full path.")
+		}
+	}
+	return filepath.Abs(home)
+}
+
 // homeDir is never the official SDK's folder: sharing its tokens without its
 // lock would revoke them.
 func (e *Env) homeDir() (string, error) {
-	if home := e.variable("HOME"); home != "" {
-		return filepath.Abs(home)
+	if e.variable("HOME") != "" {
+		return e.chosenHome()
 	}
 	base, below := e.Getenv("HOME"), ".local/state"
 	switch state := e.Getenv("XDG_STATE_HOME"); {

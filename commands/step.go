@@ -91,7 +91,7 @@ func (s *step) store() (stores.Backend, error) {
 
 // transport makes a new connection pool, so a command calls it once.
 func (s *step) transport() *hub.Transport {
-	t := &hub.Transport{CAFile: s.variable("CA_FILE"), UserAgent: "bailinghub-cli/" + version(), RoundTripper: s.RoundTripper}
+	t := &hub.Transport{CAFile: s.pathVariable("CA_FILE"), UserAgent: "bailinghub-cli/" + version(), RoundTripper: s.RoundTripper}
 	if debug := strings.ToLower(s.variable("DEBUG")); debug != "" && debug != "0" && debug != "false" {
 		t.Debug = func(line string) { s.notice("%s", line) }
 	}

@@ -8,12 +8,23 @@ import (
 	"bailinghub/core/fault"
 	"bailinghub/core/operator"
 	"bailinghub/core/text"
+	"bailinghub/stores"
 )
 
 func allFlag(which string) cli.Flag { return boolFlag("all", "do this for every "+which) }
 
-// withHome adapts a command that works across conversations.
+// withHome adapts a command that works across conversations. It fails if there
+// is no home, since a timer with the wrong path or user would report all well.
 func withHome(run func(*step, operator.Home) (result, error)) func(*step) (result, error) {
+	return func(s *step) (result, error) {
+		if dir, err := s.homeDir(); err == nil && s.Store == nil && !stores.NewFiles(dir).Exists() {
+			return result{}, fault.HomeNotFound.New("there is no home").Detailed("%s does not exist", dir)
+		}
+		return withHomeOrNone(run)(s)
+	}
+}
+
+func withHomeOrNone(run func(*step, operator.Home) (result, error)) func(*step) (result, error) {
 	return func(s *step) (result, error) {
 		connections, err := s.connections()
 		if err != nil {

@@ -14,5 +14,7 @@ func main() {
 	// A signal only cancels, so that a token refresh can still be saved. The
 	// handler stays until the process ends.
 	ctx, _ := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
-	os.Exit(commands.Run(ctx, commands.SystemEnv(), os.Args[1:]))
+	env := commands.SystemEnv()
+	ctx, env.Stdout = survivePipes(ctx, os.Stdout)
+	os.Exit(commands.Run(ctx, env, os.Args[1:]))
 }

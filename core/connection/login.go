@@ -164,7 +164,7 @@ func (m *Manager) seemsLive(ctx context.Context, c Connection) (bool, error) {
 		return true, nil
 	}
 	_, err := m.Prove(ctx, c.Binding)
-	if isDead(err) {
+	if isDead(err) || fault.Is(err, fault.TokensNotFound) {
 		return false, nil
 	}
 	return err == nil, err

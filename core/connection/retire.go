@@ -122,7 +122,7 @@ func deliver(ctx context.Context, c Connection, force bool, drain Drain) ([]stri
 // revoke needs no lock: any refresh token that the Session ever had will do.
 func (m *Manager) revoke(ctx context.Context, c Connection) error {
 	stored, err := m.loadSecret(ctx, c)
-	if fault.Is(err, fault.LoginRequired, fault.BindingChanged, fault.StorageCorrupt) {
+	if fault.Is(err, fault.TokensNotFound, fault.BindingChanged, fault.StorageCorrupt) {
 		return fault.From(err).Next("Without its tokens the Session cannot be revoked from here. " +
 			"Revoke it in the business system, then run `bailinghub connection remove --forget`.")
 	}

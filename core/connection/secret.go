@@ -55,13 +55,14 @@ func (m *Manager) credentials(c Connection) credentials.Store {
 	return m.keyring
 }
 
-// loadSecret gives fault.LoginRequired if there is none.
+// loadSecret gives fault.TokensNotFound if there is none. That says nothing
+// about the Session, and may pass.
 func (m *Manager) loadSecret(ctx context.Context, c Connection) (secret, error) {
 	var stored secret
 	raw, err := m.credentials(c).Load(ctx, c.Key)
 	switch {
 	case errors.Is(err, stores.ErrAbsent):
-		return secret{}, fault.LoginRequired.New("the login's tokens are gone from the credential store").Detailed("%s", c.Name)
+		return secret{}, fault.TokensNotFound.New("the login's tokens were not found in the %s store", c.Backend).Detailed("%s", c.Name)
 	case err != nil:
 		return secret{}, credentialFault(err)
 	case gjson.GetBytes(raw, "version").Num > secretVersion:

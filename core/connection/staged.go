@@ -44,8 +44,8 @@ type firstToken string
 
 func (t firstToken) Token(context.Context) (string, error) { return string(t), nil }
 
-func (firstToken) Renew(context.Context, string) (string, error) {
-	return "", fault.Unauthorized.New("the Hub does not accept the token that it just issued")
+func (firstToken) Renew(context.Context, string) (string, bool, error) {
+	return "", false, fault.Unauthorized.New("the Hub does not accept the token that it just issued")
 }
 
 // sweepStaged revokes the logins that ended before they were registered, and
@@ -71,7 +71,7 @@ func (m *Manager) discardStaged(ctx context.Context, c Connection, revoke bool) 
 	}
 	if revoke {
 		// Tokens that were never saved leave nothing to revoke with.
-		if err := m.revoke(ctx, c); err != nil && !fault.Is(err, fault.LoginRequired) {
+		if err := m.revoke(ctx, c); err != nil && !fault.Is(err, fault.TokensNotFound) {
 			return
 		}
 	}

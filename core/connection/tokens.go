@@ -1,6 +1,7 @@
 package connection
 
 import (
+	"cmp"
 	"context"
 	"time"
 
@@ -20,6 +21,7 @@ type tokenSource struct {
 	// unanswered is the failure of a refresh that may have reached the Hub.
 	unanswered   error
 	unansweredAt time.Time
+	warned       bool
 }
 
 // retryPause keeps the other requests of a command from sending a refresh
@@ -27,48 +29,67 @@ type tokenSource struct {
 const retryPause = 5 * time.Second
 
 // Token implements hub.Tokens.
-func (t *tokenSource) Token(ctx context.Context) (string, error) { return t.Renew(ctx, "") }
+func (t *tokenSource) Token(ctx context.Context) (string, error) {
+	token, _, err := t.Renew(ctx, "")
+	return token, err
+}
 
 // Renew implements hub.Tokens.
-func (t *tokenSource) Renew(ctx context.Context, rejected string) (string, error) {
+func (t *tokenSource) Renew(ctx context.Context, rejected string) (token string, refreshed bool, err error) {
 	select {
 	case t.turn <- struct{}{}:
 		defer func() { <-t.turn }()
 	case <-ctx.Done():
-		return "", ctx.Err()
+		return "", false, ctx.Err()
 	}
-	m := t.manager
-	c, err := m.bound(t.binding)
+	c, err := t.manager.bound(t.binding)
 	if err != nil {
-		return "", err
+		return "", false, err
 	}
-	if m.usable(t.held, rejected) {
-		return t.held.Access, nil
+	t.warnOfEnd(c)
+	if !t.manager.usable(t.held, rejected) {
+		if refreshed, err = t.replaceHeld(ctx, c, rejected); err != nil {
+			return "", false, err
+		}
 	}
+	return t.held.Access, refreshed, nil
+}
+
+func (t *tokenSource) replaceHeld(ctx context.Context, c Connection, rejected string) (refreshed bool, err error) {
+	m := t.manager
 	// Another process may have refreshed already, and reading needs no lock.
 	// Missing tokens may be a logout under way, which the lock waits out.
-	if t.held, err = m.loadSecret(ctx, c); err != nil && !fault.Is(err, fault.LoginRequired) {
-		return "", err
+	if t.held, err = m.loadSecret(ctx, c); err != nil && !fault.Is(err, fault.TokensNotFound) {
+		return false, err
 	}
 	if !m.usable(t.held, rejected) {
 		if t.unanswered != nil && m.now().Sub(t.unansweredAt) < retryPause {
-			return "", t.unanswered
+			return false, t.unanswered
 		}
-		if t.held, err = m.refreshOnce(ctx, t.binding, rejected); err != nil {
+		if t.held, refreshed, err = m.refreshOnce(ctx, t.binding, rejected); err != nil {
 			if fault.From(err).Dispatch == fault.DispatchUnknown {
 				t.unanswered, t.unansweredAt = err, m.now()
 			}
-			return "", err
+			return false, err
 		}
 	} else if c.Backend == InFile {
 		// Reading a file takes no longer than checking the binding again would.
-		return t.held.Access, nil
+		return false, nil
 	}
 	// A keyring or a refresh takes long enough for a logout to pass.
-	if _, err := m.bound(t.binding); err != nil {
-		return "", err
+	_, err = m.bound(t.binding)
+	return refreshed, err
+}
+
+// lastDays is how long before its end each use of a login brings a warning.
+const lastDays = 3 * 24 * time.Hour
+
+func (t *tokenSource) warnOfEnd(c Connection) {
+	m := t.manager
+	if left := c.ExpiresAt.Sub(m.now()); m.EndsSoon != nil && !t.warned && !c.Retiring && left > 0 && left <= lastDays {
+		t.warned = true
+		m.EndsSoon(c)
 	}
-	return t.held.Access, nil
 }
 
 func (m *Manager) usable(s secret, rejected string) bool {
@@ -80,24 +101,25 @@ func (m *Manager) lockTokens(ctx context.Context, key string) (unlock func(), er
 }
 
 // refreshOnce refreshes unless whoever held the lock before did.
-func (m *Manager) refreshOnce(ctx context.Context, b Binding, rejected string) (secret, error) {
+func (m *Manager) refreshOnce(ctx context.Context, b Binding, rejected string) (_ secret, refreshed bool, err error) {
 	unlock, err := m.lockTokens(ctx, b.Key)
 	if err != nil {
-		return secret{}, err
+		return secret{}, false, err
 	}
 	defer unlock()
 	c, err := m.bound(b)
 	if err != nil {
-		return secret{}, err
+		return secret{}, false, err
 	}
 	stored, err := m.loadSecret(ctx, c)
-	if err == nil && !m.usable(stored, rejected) {
-		stored, err = m.refresh(ctx, c, stored.Refresh)
+	if err != nil || m.usable(stored, rejected) {
+		return stored, false, err
 	}
+	stored, err = m.refresh(ctx, c, stored.Refresh)
 	if fault.Is(err, fault.LoginRequired, fault.LoginLost) {
 		m.noteRejection(ctx, c, fault.From(err).Code.Name)
 	}
-	return stored, err
+	return stored, err == nil, err
 }
 
 // noteRejection is for listings only, so its failure hides nothing.
@@ -132,13 +154,17 @@ func (m *Manager) refresh(ctx context.Context, c Connection, token string) (secr
 	if inDoubt && last.Spent {
 		return secret{}, lost
 	}
-	if err := m.credentials(c).Check(ctx, c.Key); err != nil {
-		return secret{}, credentialFault(err)
-	}
-	if err := ctx.Err(); err != nil {
+	if err := attemptKind.Put(m.Store, key, this); err != nil {
 		return secret{}, err
 	}
-	if err := attemptKind.Put(m.Store, key, this); err != nil {
+	unspent := func() {
+		if !inDoubt {
+			_ = m.Store.Remove(key) // if it stays, a later refusal is merely called login_lost
+		}
+	}
+	// This is the last write before the request, so none of ours takes the room that it finds.
+	if err := cmp.Or(credentialFault(m.credentials(c).Check(ctx, c.Key)), ctx.Err()); err != nil {
+		unspent()
 		return secret{}, err
 	}
 
@@ -147,8 +173,8 @@ func (m *Manager) refresh(ctx context.Context, c Connection, token string) (secr
 	asked := m.now()
 	grant, err := m.client(c.Binding, nil).Refresh(ctx, token)
 	if err != nil {
-		if failure := fault.From(err); !inDoubt && (failure.Dispatch == fault.NotDispatched || failure.Code == fault.HubRefused) {
-			_ = m.Store.Remove(key) // if it stays, a later refusal is merely called login_lost
+		if failure := fault.From(err); failure.Dispatch == fault.NotDispatched || failure.Code == fault.HubRefused {
+			unspent()
 		}
 		switch {
 		case !hub.RefusedWith(err, "invalid_grant"):

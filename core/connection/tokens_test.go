@@ -72,6 +72,36 @@ func TestLongLivedProcessFollowsOthers(t *testing.T) {
 	r.equal("requests after the logout", r.count("send"), 0)
 }
 
+func TestAnAdoptedTokenThatExpiredTooIsRefreshed(t *testing.T) {
+	r := newRig(t, sandbox.Options{})
+	c, server := r.login("shop", "alice"), r.process()
+	_, err := server.Prove(t.Context(), c.Binding)
+	r.want(err, nil)
+	r.set(expire)
+	r.prove(c, nil)
+	r.set(expire)
+	_, err = server.Prove(t.Context(), c.Binding)
+	r.want(err, nil)
+	r.equal("refreshes", r.count("send /token"), 2)
+}
+
+func TestLosingEveryRaceForATokenRejectsNobody(t *testing.T) {
+	r := newRig(t, sandbox.Options{})
+	c := r.login("shop", "alice")
+	var overtake func(string) error
+	overtake = func(operation string) error {
+		if operation == "send /session" {
+			r.before = nil
+			r.set(expire)
+			r.prove(c, nil)
+			r.before = overtake
+		}
+		return nil
+	}
+	r.before = overtake
+	r.prove(c, fault.HubUnavailable)
+}
+
 func TestBindingIsCheckedBeforeARefreshAndAfterAProof(t *testing.T) {
 	for _, expired := range []bool{true, false} {
 		r := newRig(t, sandbox.Options{})

@@ -12,5 +12,7 @@ var (
 	LoginExpiring      = define("login_expiring", Blocked, "The login ends sooner than `--min-valid` asks.", "A person must run `bailinghub connection login`.")
 	LoginDenied        = define("login_denied", Refused, "The person or the business system refused the login.", "Log in again with an account that may use this workspace.")
 	LoginIncomplete    = define("login_incomplete", Blocked, "The browser could not be opened, or no consent arrived in time.", "Log in again. Without a browser on this machine, add --no-browser.")
+	TokensNotFound     = define("tokens_not_found", Storage, "The keyring or the credential file does not show the login's tokens. They may only be out of reach, as macOS's keychain is under cron.", "Stop. An operator must run this where the keyring is in reach, or run `bailinghub connection login` if the tokens are gone.")
+	HomeNotFound       = define("home_not_found", Storage, "A command that looks through the home found none at that path.", "Check BAILINGHUB_HOME and the user that runs this. On a new machine, start with `bailinghub connection add`.")
 	KeyringUnavailable = define("keyring_unavailable", Storage, "The OS keyring is missing, locked or does not answer.", "Stop. An operator must unlock the keyring, or run `bailinghub doctor`.")
 )

@@ -22,9 +22,13 @@ var lenient = jsontext.AllowInvalidUTF8(true)
 type Tokens interface {
 	// Token is asked before every request.
 	Token(ctx context.Context) (string, error)
-	// Renew returns a token to use in place of one that the Hub rejected.
-	Renew(ctx context.Context, rejected string) (string, error)
+	// Renew returns a token to use in place of one that the Hub rejected. Unless
+	// this call refreshed it, that token may have expired too.
+	Renew(ctx context.Context, rejected string) (token string, refreshed bool, err error)
 }
+
+// maxRenewals bounds how many tokens one request tries after its first.
+const maxRenewals = 5
 
 // Client speaks to one Hub for one app and workspace. Only the login
 // endpoints work without Tokens and SessionID.
@@ -102,8 +106,12 @@ func (c *Client) send(ctx context.Context, request call) ([]byte, error) {
 	}
 	body, err := c.expect(ctx, r, request.status)
 	// Core checks the token before routing, so a 401 did nothing.
-	if fault.Is(err, fault.Unauthorized) && !request.anonymous {
-		if r.Bearer, err = c.Tokens.Renew(ctx, r.Bearer); err != nil {
+	// Only the rejection of a token that was just issued speaks against the login.
+	for renewals, refreshed := 0, false; fault.Is(err, fault.Unauthorized) && !request.anonymous && !refreshed; renewals++ {
+		if renewals == maxRenewals {
+			return nil, beforeSending(fault.HubUnavailable.New("other commands kept replacing the login's token"))
+		}
+		if r.Bearer, refreshed, err = c.Tokens.Renew(ctx, r.Bearer); err != nil {
 			return nil, beforeSending(err)
 		}
 		body, err = c.expect(ctx, r, request.status)

@@ -20,8 +20,8 @@ import (
 
 type fixedToken string
 
-func (f fixedToken) Token(context.Context) (string, error)         { return string(f), nil }
-func (f fixedToken) Renew(context.Context, string) (string, error) { return "renewed", nil }
+func (f fixedToken) Token(context.Context) (string, error)               { return string(f), nil }
+func (f fixedToken) Renew(context.Context, string) (string, bool, error) { return "renewed", true, nil }
 
 func clientOf(t *testing.T, handler http.HandlerFunc) *Client {
 	t.Helper()

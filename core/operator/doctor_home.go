@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"io/fs"
 	"path/filepath"
 	"regexp"
 	"strings"
@@ -21,7 +22,7 @@ func (e Examination) storageFailure(name string, err error) Check {
 	check.Summary = e.anonymous(check.Summary)
 	switch failure.Code {
 	case fault.StorageUnsafe:
-		check.Fix = "Make it a real file of this user with mode 0600, or a directory with 0700. For modes: chmod -R u=rwX,go= on the home."
+		check.Fix = e.privacyFix(err)
 	case fault.StorageCorrupt:
 		check.Fix = "Restore the file from a backup. Without one, `bailinghub conversation list` prints the command that writes a damaged conversation off."
 		if name != "conversations" {
@@ -29,8 +30,32 @@ func (e Examination) storageFailure(name string, err error) Check {
 		}
 	case fault.StorageError:
 		check.Fix = "Free some space, and check that the home is writable."
+		if errors.Is(err, fs.ErrPermission) {
+			check.Fix = runAsOwner
+		}
 	}
 	return check
+}
+
+const runAsOwner = "Run bailinghub as the user who owns the home, for example with `sudo -u USER`. Leave its owner and modes alone, or that user is locked out."
+
+func (e Examination) privacyFix(err error) string {
+	unsafe, _ := errors.AsType[*stores.Error](err)
+	isHome := unsafe != nil && unsafe.Where == e.Dir
+	switch {
+	case errors.Is(err, stores.ErrLink) && isHome:
+		return "Set BAILINGHUB_HOME to the directory that the link points to."
+	case errors.Is(err, stores.ErrLink):
+		return "Move the directory that the link points to into the link's place."
+	case errors.Is(err, stores.ErrOtherOwner) && isHome:
+		return runAsOwner
+	case errors.Is(err, stores.ErrOtherOwner):
+		return "Give it to the user who owns the home, with `chown -R`."
+	case errors.Is(err, stores.ErrGroupVolume):
+		return "Kubernetes loosens the modes again at each mount. Set `fsGroupChangePolicy: OnRootMismatch` in the pod's securityContext, and keep the home " +
+			"in a directory below the volume's top. Then make it private once: chmod -R u=rwX,go=,g-s on the home."
+	}
+	return "Make it a real file of this user with mode 0600, or a directory with 0700. For modes: chmod -R u=rwX,go= on the home."
 }
 
 // anonymous leaves enough of a path to find the file. A parser's own words go,
@@ -46,6 +71,10 @@ func (e Examination) anonymous(summary string) string {
 func (h Home) checkHome(exam Examination) (checks []Check) {
 	store := h.Connections.Store
 	if files, ok := store.(*stores.Files); ok {
+		if !files.Exists() {
+			// Making it would hide a wrong path from the commands that look for one.
+			return []Check{{Name: "home", Status: "warning", Summary: "it does not exist yet", Fix: "If you have logged in before, check BAILINGHUB_HOME and the user that runs this."}}
+		}
 		for _, err := range files.Audit() {
 			checks = append(checks, exam.storageFailure("home", err))
 		}
