@@ -88,17 +88,16 @@ func TestAnAdoptedTokenThatExpiredTooIsRefreshed(t *testing.T) {
 func TestLosingEveryRaceForATokenRejectsNobody(t *testing.T) {
 	r := newRig(t, sandbox.Options{})
 	c := r.login("shop", "alice")
-	var overtake func(string) error
-	overtake = func(operation string) error {
-		if operation == "send /session" {
-			r.before = nil
+	overtaking := false
+	r.before = func(operation string) error {
+		if operation == "send /session" && !overtaking {
+			overtaking = true
 			r.set(expire)
 			r.prove(c, nil)
-			r.before = overtake
+			overtaking = false
 		}
 		return nil
 	}
-	r.before = overtake
 	r.prove(c, fault.HubUnavailable)
 }
 
