@@ -3,7 +3,6 @@
 package main
 
 import (
-	"fmt"
 	"strings"
 	"time"
 
@@ -11,57 +10,53 @@ import (
 	corehub "bailinghub/core/hub"
 )
 
-// strandTurn leaves a turn with a completion and an archive to deliver.
-func (h *host) strandTurn() {
-	stranded := h.untimed()
-	stranded.start()
-	stranded.offline().stepExits(pending, "", "turn", "complete", "--message", answer)
+// leaveTurnUndelivered leaves a turn with a completion and an archive to deliver.
+func (h *host) leaveTurnUndelivered() {
+	untimed := h.untimed()
+	untimed.start()
+	untimed.offline().stepExits(pending, "", "turn", "complete", "--message", answer)
 }
 
-func (h *host) strand() *host {
-	stranded := h.hasty().newConversation()
-	stranded.strandTurn()
-	return stranded
+func (h *host) undeliveredConversation() *host {
+	other := h.untimed().newConversation()
+	other.leaveTurnUndelivered()
+	return other.named(h.setting)
 }
 
 func measureSync(b *bench) {
-	backlog := max(1000/b.shrink, 1)
-	alone := min(backlog, 20)
-	h := b.newHost(b.startHub("--latency", "50ms"), fmt.Sprint(backlog, " conversations"), 1, nil)
-	one, each := name{"sync", "1 conversation"}, name{"sync one at a time", h.setting}
+	backlog := b.size(1000)
+	h := b.newHost(b.startHub("--latency", "50ms"), "backlog", 1)
 	// These take seconds, and need no warm-up.
 	for range max(b.runs/20, 1) {
-		stranded := make([]*host, alone)
-		inParallel(alone, func(i int) { stranded[i] = h.strand() })
-		for _, conversation := range stranded {
-			conversation.named(one.setting).step(one.step, "sync")
+		singles := make([]*host, min(backlog, 20))
+		inParallel(len(singles), func(i int) { singles[i] = h.undeliveredConversation() })
+		for _, single := range singles {
+			single.step("sync", "sync")
 		}
-		inParallel(backlog, func(int) { h.strand() })
+		inParallel(backlog, func(int) { h.undeliveredConversation() })
 		if delivered := h.step("sync --all", "sync", "--all").Get("conversations.#(delivered==true)#|#").Int(); delivered < int64(backlog) {
 			failf("sync --all delivered %d of %d conversations", delivered, backlog)
 		}
 	}
-	b.record(each, sample{elapsed: time.Duration(b.find(one).median() * float64(backlog) * float64(time.Millisecond))})
-	b.row(one, name{}, anyStep)
-	b.row(name{"sync --all", h.setting}, each, target{ratio: 0.1})
-	b.note("One at a time is not run in full: it is %d times the median of the first row.", backlog)
+	all, count := b.of("sync --all", h.setting), showCount(backlog)
+	b.addRatio("`sync --all` of "+count+" conversations, 50 ms a request", median(all), count+" times one `sync`", median(b.of("sync", h.setting))*time.Duration(backlog), 0.1)
+	b.addMemory("that `sync --all`", largeMemory, all)
 }
 
-func measureArchive(b *bench) {
-	h := b.newHost(b.startHub(), "full archive", 1, nil)
-	var exported int
+func measureFullArchive(b *bench) {
+	h := b.newHost(b.startHub(), "full archive", 1)
 	for range max(b.runs/20, 1) {
 		full := h.untimed().newConversation()
 		full.offline().fillArchive()
 		full = full.named(h.setting)
-		exported = len(full.timed(name{"archive export", h.setting}, 0, full.env, b.program("bailinghub"), "archive", "export"))
+		full.step("archive export", "archive", "export")
 		full.step("archive export --format markdown", "archive", "export", "--format", "markdown")
 		full.step("archive sync", "archive", "sync")
 	}
-	b.list(h.setting, target{memory: archiveMemory})
-	b.note("Turns were saved offline until the archive's quota refused one. The export is %.1f MiB.", float64(exported)/mebibyte)
+	b.addMemory("exporting or syncing a full archive", largeMemory, b.in(h.setting)...)
 }
 
+// fillArchive saves turns until the archive's quota refuses one.
 func (h *host) fillArchive() {
 	message := strings.Repeat("x", corehub.MaxMessageUnits)
 	for {

@@ -14,13 +14,13 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/tidwall/gjson"
 
 	"bailinghub/commands"
 	"bailinghub/core/fault"
 	"bailinghub/core/sandbox"
-	"bailinghub/stores"
 )
 
 const (
@@ -31,34 +31,51 @@ const (
 	unavailable = int(fault.Unavailable)
 )
 
-// host is a home with its logins, and the conversation that it is in.
+// host is a program that uses the client: its home and logins, and the
+// conversation that it is in.
 type host struct {
 	*bench
-	hub *hub
+	hub *sandboxHub
 	// setting names the host's samples. Without one, its steps are set-up:
 	// they run in this process, and are not timed.
 	setting string
 	env     variables
 	network http.RoundTripper
-	store   stores.Backend
-	keys    []string
-	ref     string
+	// served, if set, runs the timed steps, instead of a process for each.
+	served *serveProcess
+	keys   []string
+	ref    string
 }
 
-// newHost logs members in to a new home, and opens a conversation with them all.
-func (b *bench) newHost(hub *hub, setting string, members int, extra variables) *host {
+// logIn logs members in to a new home.
+func (b *bench) logIn(hub *sandboxHub, setting string, members int, extra variables) *host {
 	h := &host{bench: b, hub: hub, setting: setting, network: hub.HTTP.Transport, keys: make([]string, members), env: variables{
 		"BAILINGHUB_HOME": filepath.Join(must(os.MkdirTemp(b.dir, "host")), "home"), "BAILINGHUB_ALLOW_FILE_CREDENTIAL_STORE": "true",
 		"BAILINGHUB_HUB_URL": hub.URL, "BAILINGHUB_CLIENT_APP_ID": "shop", "BAILINGHUB_WORKSPACE": "orders",
 		"BAILINGHUB_BASE_URL": hub.URL, "BAILINGHUB_CLIENT_TOKEN": hub.clientToken, "BAILINGHUB_ROUTE": "orders",
 	}}
+	if hub.caFile != "" {
+		h.env["BAILINGHUB_CA_FILE"] = hub.caFile
+	}
 	maps.Copy(h.env, extra)
 	inParallel(members, func(i int) { h.keys[i] = h.untimed().step("", "connection", "add", member(i)).Get("key").Str })
-	// A conversation's first turn also creates its archive, which the rest are spared.
+	return h
+}
+
+// newHost is in a conversation of that many members, on a new home.
+func (b *bench) newHost(hub *sandboxHub, setting string, members int) *host {
+	return b.logIn(hub, setting, members, nil).afterFirstTurn()
+}
+
+// afterFirstTurn returns a copy in a new conversation. A first turn also creates
+// the archive, so it is not timed.
+func (h *host) afterFirstTurn() *host {
 	opened := h.untimed().newConversation()
 	opened.turn()
-	return opened.named(setting)
+	return opened.named(h.setting)
 }
+
+func (h *host) home() string { return h.env["BAILINGHUB_HOME"] }
 
 func member(i int) string { return fmt.Sprint("member-", i) }
 
@@ -78,24 +95,6 @@ func (h *host) offline() *host {
 	return other
 }
 
-// hasty returns an untimed copy that does not wait for the disk, for building
-// a large home.
-func (h *host) hasty() *host {
-	other, home := h.untimed(), h.env["BAILINGHUB_HOME"]
-	other.store = unsynced{stores.NewFiles(home), home}
-	return other
-}
-
-type unsynced struct {
-	stores.Backend
-	home string
-}
-
-func (u unsynced) Write(key string, data []byte) error {
-	path := filepath.Join(u.home, key)
-	return errors.Join(os.MkdirAll(filepath.Dir(path), 0o700), os.WriteFile(path+".new", data, 0o600), os.Rename(path+".new", path))
-}
-
 type roundTripper func(*http.Request) (*http.Response, error)
 
 func (f roundTripper) RoundTrip(r *http.Request) (*http.Response, error) { return f(r) }
@@ -104,21 +103,35 @@ func (f roundTripper) RoundTrip(r *http.Request) (*http.Response, error) { retur
 func (h *host) step(step string, args ...string) gjson.Result { return h.stepExits(0, step, args...) }
 
 func (h *host) stepExits(want int, step string, args ...string) gjson.Result {
-	if h.setting != "" {
-		return gjson.ParseBytes(h.timed(name{step, h.setting}, want, h.env, append([]string{h.program("bailinghub")}, args...)...))
+	var code int
+	var document gjson.Result
+	switch {
+	case h.setting == "":
+		code, document = h.inProcess(args...)
+	case h.served == nil:
+		return gjson.ParseBytes(h.timed(label{step, h.setting}, want, h.env, args...))
+	default:
+		started := time.Now()
+		code, document = h.served.run(h.withIDs(args...))
+		h.record(label{step, h.setting}, sample{elapsed: time.Since(started)})
 	}
-	code, document := h.inProcess(args...)
 	if code != want {
 		failf("%.60q exited %d, not %d: %s", args, code, want, document.Get("error"))
 	}
 	return document
 }
 
+// withIDs names the conversation and the turn in flags, for a process that
+// does not have this host's variables.
+func (h *host) withIDs(args ...string) []string {
+	return slices.Concat(args, []string{"--conversation", h.env["BAILINGHUB_CONVERSATION"], "--turn", h.env["BAILINGHUB_TURN"]})
+}
+
 func (h *host) inProcess(args ...string) (int, gjson.Result) {
 	var stdout, stderr bytes.Buffer
 	code := commands.Run(h.ctx, &commands.Env{
 		Stdin: strings.NewReader(""), Stdout: &stdout, Stderr: &stderr, Getenv: func(key string) string { return h.env[key] },
-		RoundTripper: h.network, Store: h.store,
+		RoundTripper: h.network,
 		Browse: func(ctx context.Context, url string) error {
 			_, err := h.hub.Consent(ctx, url, sandbox.ConsentOptions{Account: uniqueID()})
 			return err
@@ -156,6 +169,16 @@ func (h *host) turn() {
 	h.start()
 	h.write("invoke")
 	h.complete()
+}
+
+// call makes one call from start to finish, as the first member.
+func (h *host) call(want int, args ...string) gjson.Result {
+	return h.stepExits(want, "call", slices.Concat([]string{"call", "--connection", member(0)}, args)...)
+}
+
+// callWrite makes a write that equals no other.
+func (h *host) callWrite() gjson.Result {
+	return h.call(0, "order_note_add", "order_id=A-1001", "note="+uniqueID(), "--id", uniqueID())
 }
 
 // finishedJob submits a job and reads it until the sandbox has finished it.

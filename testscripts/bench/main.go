@@ -1,17 +1,18 @@
 //go:build unix
 
-// Command bench times the release binary as whole processes, interleaved with
-// its baselines, and prints Markdown tables. Run it from the checkout:
+// Command bench measures a release build, and prints the Markdown table of
+// docs/performance.md. Run it from the checkout:
 //
 //	go run ./testscripts/bench
-//	go run ./testscripts/bench -rows 'turn|job' -runs 200
-//	bash .ci/with-keyring go run ./testscripts/bench -keyring
+//	go run ./testscripts/bench -rows 'cold|serve-.*' -runs 100
+//	bash .ci/with-keyring go run ./testscripts/bench -rows keyring -keyring
 //
-// It needs curl and python3, and talks only to sandboxes that it starts. A missed target is
-// reported, and does not fail the command.
+// It talks only to sandboxes that it starts. A missed target is reported, and
+// does not fail the command.
 package main
 
 import (
+	"cmp"
 	"context"
 	"flag"
 	"fmt"
@@ -31,33 +32,25 @@ import (
 )
 
 type options struct {
-	rows, official string
-	runs, shrink   int
-	keyring        bool
+	chosen, binary, official string
+	runs, shrink             int
+	keyring                  bool
 }
 
 // group is a set of rows that are measured together, so that their ratios hold.
 type group struct {
-	name, title string
-	measure     func(*bench)
+	name    string
+	measure func(*bench)
 }
 
 func groups() []group {
 	return []group{
-		{"turn", "A turn against curl and its floor", measureTurn},
-		{"job", "Reading a job", measureJobGet},
-		{"members", "More members", measureMembers},
-		{"latency", "50 ms of latency on every request", measureLatency},
-		{"tls", "HTTPS", measureTLS},
-		{"distance", "HTTPS across a network with a round trip of 50 ms", measureDistance},
-		{"keyring", "Keyring credentials", measureKeyring},
-		{"commands", "Every command", measureCommands},
-		{"mcp", "MCP tools, each as one call to a running server", measureMCP},
-		{"examples", "The example hosts, for a whole conversation of one turn", measureExamples},
-		{"large", "The largest inputs", measureLarge},
-		{"old", "Old homes", measureOld},
-		{"sync", "Pending conversations at 50 ms of latency", measureSync},
-		{"archive", "A full archive", measureArchive},
+		{"cold", measureColdSteps}, {"serve-steps", measureServedSteps},
+		{"serve-rate", measureServedWriteRate}, {"serve-growth", measureServeGrowth},
+		{"loopback", measureLoopback}, {"keyring", measureKeyring}, {"official", measureOfficialServer},
+		{"calls-open", measureBesideOpenCalls}, {"calls-undelivered", measureBesideUndeliveredCalls},
+		{"calls-finished", measureBesideFinishedCalls}, {"files", measureFilesLeft},
+		{"old", measureOldHomes}, {"sync", measureSync}, {"large", measureLargeInputs}, {"archive", measureFullArchive},
 	}
 }
 
@@ -65,9 +58,9 @@ func groups() []group {
 type bench struct {
 	options
 	ctx context.Context
-	// bin holds the programs, and checkout the sources.
-	bin, checkout, dir string
-	cleanups           []func()
+	// bin holds the programs that were built, and dir the group's files.
+	bin, dir string
+	cleanups []func()
 	table
 }
 
@@ -77,9 +70,10 @@ func main() {
 	for _, g := range groups() {
 		names = append(names, g.name)
 	}
-	flag.StringVar(&o.rows, "rows", ".*", "measure the groups that this `regexp` matches in full: "+strings.Join(names, ", "))
+	flag.StringVar(&o.chosen, "rows", ".*", "measure the groups that this `regexp` matches in full: "+strings.Join(names, ", "))
 	flag.IntVar(&o.runs, "runs", 40, "samples for each row, after one warm-up; slow rows take a fraction")
-	flag.IntVar(&o.shrink, "shrink", 1, "divide the sizes of the old homes and of the backlog by `N`, for a quick trial")
+	flag.IntVar(&o.shrink, "shrink", 1, "divide the numbers of calls, turns, conversations and requests by `N`, for a quick trial")
+	flag.StringVar(&o.binary, "binary", "", "measure this `file` instead of a build of the checkout, whose code fills the homes, so the file must read their format")
 	flag.BoolVar(&o.keyring, "keyring", false, "use the keyring that this process can reach; .ci/with-keyring gives a throwaway one")
 	flag.StringVar(&o.official, "official", "", "a `command` line that starts the official MCP server, to measure beside ours")
 	flag.Parse()
@@ -92,27 +86,34 @@ func main() {
 func run(o options) {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	defer stop()
-	wanted := must(regexp.Compile("^(?:" + o.rows + ")$"))
+	wanted := must(regexp.Compile("^(?:" + o.chosen + ")$"))
 	chosen := slices.DeleteFunc(groups(), func(g group) bool { return !wanted.MatchString(g.name) })
 	if len(chosen) == 0 || o.runs < 1 || o.shrink < 1 || flag.NArg() > 0 {
 		failf("-rows must match a group, and -runs and -shrink must be positive; see -help")
 	}
 	dir := must(os.MkdirTemp("", "bailinghub-bench-"))
 	defer os.RemoveAll(dir)
-	checkout := strings.TrimSpace(string(must(exec.CommandContext(ctx, "go", "list", "-m", "-f", "{{.Dir}}").Output())))
-	build(ctx, checkout, dir)
-	fmt.Printf("%s/%s, %d cores, %s. Times are of whole processes unless a title says otherwise. A ratio is of medians in one table.\n",
-		runtime.GOOS, runtime.GOARCH, runtime.NumCPU(), runtime.Version())
-	var missed, targets int
+	build(ctx, dir)
+	o.binary = must(filepath.Abs(cmp.Or(o.binary, filepath.Join(dir, "bailinghub"))))
+	fmt.Printf("%s/%s, %d cores, %s.\n\n%s", runtime.GOOS, runtime.GOARCH, runtime.NumCPU(), runtime.Version(), tableHead)
+	var failed []string
 	for _, g := range chosen {
 		started := time.Now()
-		b := &bench{options: o, ctx: ctx, bin: dir, checkout: checkout, dir: must(os.MkdirTemp(dir, g.name))}
-		b.measure(g)
-		fmt.Printf("\n### %s\n\n%s", g.title, &b.table)
+		b := &bench{options: o, ctx: ctx, bin: dir, dir: must(os.MkdirTemp(dir, g.name))}
+		err := try(func() { b.measure(g) })
+		if check(ctx.Err()); err != nil {
+			failed = append(failed, g.name)
+			fmt.Fprintf(os.Stderr, "bench: %s: %v\n", g.name, err)
+			continue
+		}
+		for _, r := range b.rows {
+			fmt.Print(r)
+		}
 		fmt.Fprintf(os.Stderr, "bench: %s took %s\n", g.name, time.Since(started).Round(time.Second))
-		missed, targets = missed+b.missed, targets+b.targets
 	}
-	fmt.Printf("\n%d of %d targets met.\n", targets-missed, targets)
+	if failed != nil {
+		failf("not measured: %s", strings.Join(failed, ", "))
+	}
 }
 
 func (b *bench) measure(g group) {
@@ -125,18 +126,15 @@ func (b *bench) measure(g group) {
 }
 
 // build uses the settings of .goreleaser.yaml.
-func build(ctx context.Context, checkout, bin string) {
-	goBuild := func(tags, output string, packages ...string) {
-		flags := []string{"build", "-trimpath", "-tags=urfave_cli_no_docs," + tags, "-ldflags=-s -w -X bailinghub/commands.releaseVersion=bench", "-o", output}
-		cmd := exec.CommandContext(ctx, "go", append(flags, packages...)...)
-		cmd.Dir, cmd.Env, cmd.Stderr = checkout, append(os.Environ(), "CGO_ENABLED=0"), os.Stderr
-		check(cmd.Run())
-	}
-	goBuild("", bin+"/", "./cmd/bailinghub", "./testscripts/bench/floor", "./testscripts/bench/stopwatch")
-	goBuild("equipped", filepath.Join(bin, equippedFloor), "./testscripts/bench/floor")
+func build(ctx context.Context, bin string) {
+	cmd := exec.CommandContext(ctx, "go", "build", "-trimpath", "-tags=urfave_cli_no_docs", "-ldflags=-s -w -X bailinghub/commands.releaseVersion=bench",
+		"-o", bin+"/", "bailinghub/cmd/bailinghub", "bailinghub/testscripts/bench/stopwatch")
+	cmd.Env, cmd.Stderr = append(os.Environ(), "CGO_ENABLED=0"), os.Stderr
+	check(cmd.Run())
 }
 
-func (b *bench) program(name string) string { return filepath.Join(b.bin, name) }
+// size is a full size, made smaller by -shrink.
+func (b *bench) size(full int) int { return max(full/b.shrink, 1) }
 
 // file writes content to a new file, and returns its path.
 func (b *bench) file(name, content string) string {
@@ -145,22 +143,21 @@ func (b *bench) file(name, content string) string {
 	return path
 }
 
-// interleave gives the contenders a warm-up, and then n rounds in shuffled order,
-// so that a machine that speeds up or slows down treats them alike, and none
-// always runs in the wake of the same other.
-func (b *bench) interleave(n int, contenders ...func()) {
+// interleave runs each piece of work once to warm up, and then n times in
+// shuffled order, so that a machine that speeds up or slows down treats them alike.
+func (b *bench) interleave(n int, work ...func()) {
 	// What set-up left to write back would slow the first samples.
 	syscall.Sync()
 	order := rand.New(rand.NewPCG(1, 1))
 	for round := range 1 + max(n, 1) {
 		b.warmingUp = round == 0
-		for _, i := range order.Perm(len(contenders)) {
-			contenders[i]()
+		for _, i := range order.Perm(len(work)) {
+			work[i]()
 		}
 	}
 }
 
-// Any failure makes the figures worthless, so it unwinds to try, through the
+// A failure makes its group's figures worthless, so it unwinds to try, through the
 // deferred clean-ups.
 type failure struct{ error }
 
@@ -191,7 +188,7 @@ func try(work func()) (err error) {
 	return nil
 }
 
-// inParallel is for set-up, which mostly waits for the disk or the sandbox.
+// inParallel does work for 0 to n-1, up to 32 at a time.
 func inParallel(n int, work func(i int)) {
 	workers, failed := errgroup.WithContext(context.Background())
 	workers.SetLimit(32)

@@ -12,6 +12,7 @@ import (
 	"net/http"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"syscall"
 
 	"github.com/tidwall/gjson"
@@ -30,6 +31,17 @@ func (v variables) environ() (list []string) {
 	return list
 }
 
+func (b *bench) environ(env variables) []string {
+	return append(env.environ(), "PATH="+os.Getenv("PATH"), "HOME="+b.dir)
+}
+
+// command is the measured binary without the stopwatch.
+func (b *bench) command(env variables, args ...string) *exec.Cmd {
+	cmd := exec.CommandContext(b.ctx, b.binary, args...)
+	cmd.Env, cmd.Dir = b.environ(env), b.dir
+	return cmd
+}
+
 // process is a command under the stopwatch.
 type process struct {
 	*exec.Cmd
@@ -38,10 +50,10 @@ type process struct {
 }
 
 func (b *bench) process(env variables, args ...string) *process {
-	p := &process{Cmd: exec.CommandContext(b.ctx, b.program("stopwatch"), args...)}
+	p := &process{Cmd: exec.CommandContext(b.ctx, filepath.Join(b.bin, "stopwatch"), args...)}
 	reader, writer, err := os.Pipe()
 	check(err)
-	p.Env = append(env.environ(), "PATH="+b.bin+":"+os.Getenv("PATH"), "HOME="+b.dir)
+	p.Env = b.environ(env)
 	p.Dir, p.Stderr, p.ExtraFiles, p.report = b.dir, &p.stderr, []*os.File{writer}, reader
 	p.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
 	p.Cancel = func() error { return syscall.Kill(-p.Process.Pid, syscall.SIGKILL) }
@@ -59,28 +71,28 @@ func (p *process) sample(want int) (taken sample) {
 	return taken
 }
 
-// timed runs a program as one sample of n, and returns its stdout.
-func (b *bench) timed(n name, want int, env variables, args ...string) []byte {
-	p := b.process(env, args...)
+// timed runs the measured binary as one sample, and returns its stdout.
+func (b *bench) timed(l label, want int, env variables, args ...string) []byte {
+	p := b.process(env, append([]string{b.binary}, args...)...)
 	stdout, err := p.Output()
 	if p.ProcessState == nil || b.ctx.Err() != nil {
 		check(cmp.Or(b.ctx.Err(), err))
 	}
-	b.record(n, p.sample(want))
+	b.record(l, p.sample(want))
 	return stdout
 }
 
-// hub is a sandbox in a process of its own.
-type hub struct {
+// sandboxHub is a sandbox in a process of its own.
+type sandboxHub struct {
 	sandbox.Control
 	clientToken, caFile string
 }
 
-func (b *bench) startHub(flags ...string) *hub { return b.startHubWith(nil, flags...) }
+func (b *bench) startHub(flags ...string) *sandboxHub { return b.startHubWith(nil, flags...) }
 
-func (b *bench) startHubWith(extra variables, flags ...string) *hub {
+func (b *bench) startHubWith(extra variables, flags ...string) *sandboxHub {
 	// A token that outlives the run keeps refreshes out of the samples.
-	cmd := exec.Command(b.program("bailinghub"), append([]string{"sandbox", "serve", "--access-ttl", "1h"}, flags...)...)
+	cmd := exec.Command(filepath.Join(b.bin, "bailinghub"), append([]string{"sandbox", "serve", "--access-ttl", "1h"}, flags...)...)
 	cmd.Env, cmd.Stderr = append(os.Environ(), extra.environ()...), os.Stderr
 	stdout := must(cmd.StdoutPipe())
 	check(cmd.Start())
@@ -91,7 +103,7 @@ func (b *bench) startHubWith(extra variables, flags ...string) *hub {
 		_ = cmd.Wait()
 	})
 	ready := gjson.Parse(must(bufio.NewReader(stdout).ReadString('\n')))
-	h := &hub{sandbox.Control{URL: ready.Get("url").Str, HTTP: &http.Client{Transport: pool}}, ready.Get("client_token").Str, ready.Get("ca_file").Str}
+	h := &sandboxHub{sandbox.Control{URL: ready.Get("url").Str, HTTP: &http.Client{Transport: pool}}, ready.Get("client_token").Str, ready.Get("ca_file").Str}
 	if h.caFile != "" {
 		pool.TLSClientConfig = &tls.Config{RootCAs: x509.NewCertPool()}
 		pool.TLSClientConfig.RootCAs.AppendCertsFromPEM(must(os.ReadFile(h.caFile)))

@@ -3,16 +3,21 @@
 package main
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
 	"time"
 )
 
+const mebibyte = 1 << 20
+
+// The targets that several groups share.
 const (
-	mebibyte      = 1 << 20
-	stepMemory    = 20 * mebibyte
-	archiveMemory = 48 * mebibyte
+	noTarget    = 0
+	flat        = 1.2
+	stepMemory  = 20 * mebibyte
+	largeMemory = 48 * mebibyte
 )
 
 type sample struct {
@@ -21,134 +26,131 @@ type sample struct {
 	peak int64
 }
 
-// name is a step in a setting, such as invoke with 8 members.
-type name struct{ step, setting string }
+// label is a step in a setting, such as invoke with 8 members.
+type label struct{ step, setting string }
 
-func (n name) String() string { return strings.TrimSuffix(n.step+", "+n.setting, ", ") }
-
-type series struct {
-	name
+type samples struct {
+	label
 	times []time.Duration
 	peak  int64
 }
 
-func (s *series) median() float64 {
+func median(s *samples) time.Duration {
 	sorted, n := slices.Sorted(slices.Values(s.times)), len(s.times)
-	return (sorted[(n-1)/2] + sorted[n/2]).Seconds() * 1000 / 2
+	return (sorted[(n-1)/2] + sorted[n/2]) / 2
 }
 
-func (s *series) mean() (ms float64) {
+func mean(s *samples) (total time.Duration) {
 	for _, elapsed := range s.times {
-		ms += elapsed.Seconds() * 1000 / float64(len(s.times))
+		total += elapsed
 	}
-	return ms
+	return total / time.Duration(len(s.times))
 }
 
-// target bounds a row. A zero field bounds nothing.
-type target struct {
-	ratio  float64
-	memory int64
-	// amortised holds the mean to the ratio too: a cost that is paid on every
-	// tenth step never shows in a median.
-	amortised bool
+// row is a line of the printed table. met counts only if there is a target.
+type row struct {
+	measure, result, comparison, target string
+	met                                 bool
 }
 
-// table collects samples, and lays out the rows that are asked of it.
+const tableHead = "| Measure | Result | Compared | Target | Met |\n|---|--:|---|--:|---|\n"
+
+func (r row) String() string {
+	verdict := ""
+	if r.target != "" {
+		verdict = map[bool]string{true: "yes", false: "**no**"}[r.met]
+	}
+	return "| " + strings.Join([]string{r.measure, r.result, r.comparison, r.target, verdict}, " | ") + " |\n"
+}
+
+// table collects samples, and makes rows of them.
 type table struct {
-	warmingUp       bool
-	all             []*series
-	rows, notes     []string
-	targets, missed int
+	warmingUp bool
+	all       []*samples
+	rows      []row
 }
 
-func (t *table) find(n name) *series {
-	if i := slices.IndexFunc(t.all, func(s *series) bool { return s.name == n }); i >= 0 {
-		return t.all[i]
-	}
-	return nil
-}
-
-func (t *table) record(n name, taken sample) {
+func (t *table) record(l label, taken sample) {
 	if t.warmingUp {
 		return
 	}
-	s := t.find(n)
-	if s == nil {
-		s = &series{name: n}
-		t.all = append(t.all, s)
+	i := slices.IndexFunc(t.all, func(s *samples) bool { return s.label == l })
+	if i < 0 {
+		i, t.all = len(t.all), append(t.all, &samples{label: l})
 	}
+	s := t.all[i]
 	s.times, s.peak = append(s.times, taken.elapsed), max(s.peak, taken.peak)
 }
 
-// steps lists what was measured in a setting, in order.
-func (t *table) steps(setting string) (names []name) {
-	for _, s := range t.all {
-		if s.setting == setting {
-			names = append(names, s.name)
-		}
+func (t *table) where(matches func(label) bool, what any) []*samples {
+	found := slices.DeleteFunc(slices.Clone(t.all), func(s *samples) bool { return !matches(s.label) })
+	if len(found) == 0 {
+		failf("%v was not measured", what)
 	}
-	return names
+	return found
 }
 
-// list adds a row with no baseline for each step of a setting.
-func (t *table) list(setting string, goal target) {
-	for _, n := range t.steps(setting) {
-		t.row(n, name{}, goal)
-	}
+func (t *table) of(step, setting string) *samples {
+	wanted := label{step, setting}
+	return t.where(func(l label) bool { return l == wanted }, wanted)[0]
 }
 
-// compare adds a row for each step of a setting, against that step in another.
-func (t *table) compare(setting, baseline string, goal target) {
-	for _, n := range t.steps(setting) {
-		t.row(n, name{n.step, baseline}, goal)
-	}
+// in lists the steps that were measured in any of the settings, in order.
+func (t *table) in(settings ...string) []*samples {
+	return t.where(func(l label) bool { return slices.Contains(settings, l.setting) }, settings)
 }
 
-func (t *table) row(n, baseline name, goal target) {
-	s, base := t.find(n), t.find(baseline)
-	if s == nil || base == nil && baseline != (name{}) {
-		failf("%s, or its baseline, was not measured", n)
-	}
-	var mean, against, ratio, peak string
-	var verdicts []string
-	judge := func(bound string, met bool) {
-		verdict := bound + " met"
-		if t.targets++; !met {
-			t.missed++
-			verdict = bound + " **missed**"
-		}
-		verdicts = append(verdicts, verdict)
-	}
-	if base != nil {
-		worst := s.median() / base.median()
-		against, ratio = fmt.Sprintf("%s: %.2f", baseline, base.median()), fmt.Sprintf("%.3g×", worst)
-		if goal.amortised {
-			mean, ratio = fmt.Sprintf("%.2f", s.mean()), fmt.Sprintf("%s (means %.3g×)", ratio, s.mean()/base.mean())
-			worst = max(worst, s.mean()/base.mean())
-		}
-		if goal.ratio > 0 {
-			judge(fmt.Sprintf("≤ %g×", goal.ratio), worst <= goal.ratio)
-		}
-	}
+func (t *table) add(r row) { t.rows = append(t.rows, r) }
+
+// addTime adds a median, and the peak memory if that is known.
+func (t *table) addTime(measure string, s *samples) {
+	result := showTime(median(s))
 	if s.peak > 0 {
-		peak = fmt.Sprintf("%.1f", float64(s.peak)/mebibyte)
+		result += ", " + showBytes(s.peak)
 	}
-	if goal.memory > 0 {
-		judge(fmt.Sprintf("≤ %d MiB", goal.memory/mebibyte), s.peak <= goal.memory)
-	}
-	t.rows = append(t.rows, fmt.Sprintf("| %s | %d | %.2f | %s | %s | %s | %s | %s |\n",
-		n, len(s.times), s.median(), mean, against, ratio, peak, strings.Join(verdicts, "; ")))
+	t.add(row{measure: measure, result: result})
 }
 
-func (t *table) note(format string, args ...any) {
-	t.notes = append(t.notes, fmt.Sprintf(format+"\n", args...))
+func (t *table) addRatio(measure string, taken time.Duration, baselineName string, baseline time.Duration, limit float64) {
+	ratio := taken.Seconds() / baseline.Seconds()
+	r := row{measure: measure, result: showTime(taken), comparison: fmt.Sprintf("%.2f× %s (%s)", ratio, baselineName, showTime(baseline))}
+	if limit != noTarget {
+		r.target, r.met = fmt.Sprintf("≤ %g×", limit), ratio <= limit
+	}
+	t.add(r)
 }
 
-func (t *table) String() string {
-	notes := strings.Join(t.notes, "")
-	if t.rows == nil {
-		return notes
+// addWorst compares each step of a setting with that step in the baseline
+// setting, and adds the one with the highest ratio.
+func (t *table) addWorst(measure, setting, baseline string, average func(*samples) time.Duration, limit float64) {
+	ratio := func(s *samples) float64 { return average(s).Seconds() / average(t.of(s.step, baseline)).Seconds() }
+	steps := t.in(setting)
+	worst := slices.MaxFunc(steps, func(a, b *samples) int { return cmp.Compare(ratio(a), ratio(b)) })
+	t.addRatio(fmt.Sprintf("%s: the worst of %d steps, `%s`", measure, len(steps), worst.step), average(worst), baseline, average(t.of(worst.step, baseline)), limit)
+}
+
+// addMemory adds the highest peak of some steps.
+func (t *table) addMemory(measure string, limit int64, steps ...*samples) {
+	worst := slices.MaxFunc(steps, func(a, b *samples) int { return cmp.Compare(a.peak, b.peak) })
+	t.add(row{measure: "Peak memory, " + measure, result: showBytes(worst.peak), target: fmt.Sprintf("≤ %d MiB", limit/mebibyte), met: worst.peak <= limit})
+}
+
+func showTime(d time.Duration) string {
+	switch ms := d.Seconds() * 1000; {
+	case ms >= 1000:
+		return fmt.Sprintf("%.1f s", d.Seconds())
+	case ms >= 100:
+		return fmt.Sprintf("%.0f ms", ms)
+	default:
+		return fmt.Sprintf("%.1f ms", ms)
 	}
-	return strings.TrimRight("| Row | Runs | Median ms | Mean ms | Baseline, ms | Ratio | Peak MiB | Target |\n|---|--:|--:|--:|---|--:|--:|---|\n"+
-		strings.Join(t.rows, "")+"\n"+notes, "\n") + "\n"
+}
+
+func showBytes(n int64) string { return fmt.Sprintf("%.1f MiB", float64(n)/mebibyte) }
+
+func showCount(n int) string {
+	if n < 1000 {
+		return fmt.Sprint(n)
+	}
+	return fmt.Sprintf("%s,%03d", showCount(n/1000), n%1000)
 }

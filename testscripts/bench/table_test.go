@@ -8,25 +8,29 @@ import (
 )
 
 func TestRowsAreJudgedByTheirTargets(t *testing.T) {
-	fresh, old := name{"invoke", "fresh"}, name{"invoke", "old"}
 	results := table{warmingUp: true}
-	results.record(old, sample{time.Hour, 99 * mebibyte})
+	results.record(label{"invoke", "old"}, sample{time.Hour, 99 * mebibyte})
 	results.warmingUp = false
 	for _, ms := range []time.Duration{10, 47, 12, 11} {
-		results.record(fresh, sample{10 * time.Millisecond, mebibyte})
-		results.record(old, sample{ms * time.Millisecond, int64(ms) * mebibyte})
+		results.record(label{"start", "fresh"}, sample{100 * time.Millisecond, mebibyte})
+		results.record(label{"start", "old"}, sample{101 * time.Millisecond, mebibyte})
+		results.record(label{"invoke", "fresh"}, sample{10 * time.Millisecond, mebibyte})
+		results.record(label{"invoke", "old"}, sample{ms * time.Millisecond, int64(ms) * mebibyte})
 	}
-	results.row(old, fresh, target{ratio: 1.2, memory: stepMemory})
-	results.row(old, fresh, target{ratio: 1.2, memory: archiveMemory, amortised: true})
+	results.addWorst("Medians", "old", "fresh", median, flat)
+	results.addWorst("Means", "old", "fresh", mean, flat)
+	results.addWorst("Unbounded", "old", "fresh", mean, noTarget)
+	results.addMemory("a step", stepMemory, results.in("old")...)
+	results.addMemory("an archive", largeMemory, results.in("old")...)
 	for i, want := range []string{
-		"| invoke, old | 4 | 11.50 |  | invoke, fresh: 10.00 | 1.15× | 47.0 | ≤ 1.2× met; ≤ 20 MiB **missed** |\n",
-		"| invoke, old | 4 | 11.50 | 20.00 | invoke, fresh: 10.00 | 1.15× (means 2×) | 47.0 | ≤ 1.2× **missed**; ≤ 48 MiB met |\n",
+		"| Medians: the worst of 2 steps, `invoke` | 11.5 ms | 1.15× fresh (10.0 ms) | ≤ 1.2× | yes |\n",
+		"| Means: the worst of 2 steps, `invoke` | 20.0 ms | 2.00× fresh (10.0 ms) | ≤ 1.2× | **no** |\n",
+		"| Unbounded: the worst of 2 steps, `invoke` | 20.0 ms | 2.00× fresh (10.0 ms) |  |  |\n",
+		"| Peak memory, a step | 47.0 MiB |  | ≤ 20 MiB | **no** |\n",
+		"| Peak memory, an archive | 47.0 MiB |  | ≤ 48 MiB | yes |\n",
 	} {
-		if results.rows[i] != want {
-			t.Errorf("got  %swant %s", results.rows[i], want)
+		if got := results.rows[i].String(); got != want {
+			t.Errorf("got  %swant %s", got, want)
 		}
-	}
-	if results.targets != 4 || results.missed != 2 {
-		t.Errorf("%d of %d targets missed, want 2 of 4", results.missed, results.targets)
 	}
 }

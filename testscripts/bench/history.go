@@ -3,30 +3,8 @@
 package main
 
 import (
-	"fmt"
-
 	"github.com/go-json-experiment/json"
-
-	"bailinghub/core/sandbox"
 )
-
-func measureCommands(b *bench) {
-	hub := b.startHub()
-	h, managed := b.newHost(hub, members(1), 1, nil), b.newHost(hub, members(1), 1, nil)
-	b.interleave(b.runs, h.curl(curlGET), managed.taskSteps, func() {
-		h.turnSteps()
-		h.homeSteps()
-		h.listings()
-	})
-	for _, n := range b.steps(h.setting) {
-		b.row(n, curlGET, anyStep)
-	}
-	for _, n := range []int{8, 64} {
-		many, alone := b.newHost(hub, members(n), n, nil), h.named("alone beside "+members(n))
-		b.interleave(b.runs/10, many.turnSteps, alone.turnSteps)
-		b.compare(many.setting, alone.setting, anyStep)
-	}
-}
 
 // turnSteps is one turn with everything that a host can do in it.
 func (h *host) turnSteps() {
@@ -41,9 +19,6 @@ func (h *host) turnSteps() {
 	h.write("invoke (repeated)")
 	h.step("invoke (read)", "invoke", "order_get", "order_id=A-1001", "--ref", h.ref)
 	input := object{"order_id": "A-1001", "note": "Emailed"}
-	if len(h.keys) > 1 {
-		input = object{"authorization_ref": h.ref, "arguments": input}
-	}
 	call := must(json.Marshal(object{"type": "tool_use", "id": "toolu_1", "name": "order_note_add", "input": input}))
 	h.step("invoke --tool-call", "invoke", "--tool-call", h.file("call.json", string(call)))
 	refund := h.stepExits(pending, "invoke (needs approval)", "invoke", "order_refund", "order_id=A-1001", "amount=0.01", "--ref", h.ref, "--call-id", "refund").Get("invocation_id").Str
@@ -57,7 +32,7 @@ func (h *host) turnSteps() {
 	h.complete()
 	h.step("archive status", "archive", "status")
 	h.step("sync (idle)", "sync")
-	h.strandTurn()
+	h.leaveTurnUndelivered()
 	h.step("sync", "sync")
 	h.step("scope show", "scope", "show")
 	h.step("scope restore", "scope", "restore")
@@ -80,52 +55,30 @@ func (h *host) homeSteps() {
 	chat := uniqueID()
 	h.step("scope none", "scope", "none", "--lock", "--conversation", chat)
 	h.step("turn start (chat)", "turn", "start", "--message", question, "--conversation", chat)
-	h.step("call", "call", "order_note_add", "order_id=A-1001", "note=Nightly check", "--connection", member(0), "--id", uniqueID())
+	h.callWrite()
 	h.step("job wait (finished)", "job", "wait", h.finishedJob())
-	first.strandTurn()
+	first.leaveTurnUndelivered()
 	h.step("status", "status")
 	h.step("sync --all", "sync", "--all")
 }
 
-// listings cost what they list, so they are not held to a fresh home's time.
-func (h *host) listings() {
-	h.step("job list", "job", "list")
-	h.step("conversation list", "conversation", "list")
-	h.step("connection workspaces", "connection", "workspaces", member(0))
-	h.step("version", "version")
-}
-
-// taskSteps needs a login of its own, which stays under task control.
-func (h *host) taskSteps() {
-	managed := h.untimed().newConversation().named(h.setting)
-	var task sandbox.TaskRequest
-	check(json.Unmarshal([]byte(managed.step("task members", "task", "members").Raw), &task))
-	task.Members[0].AllowedTools = []string{"order_note_add"}
-	managed.step("task bind", "task", "bind", must(h.hub.CreateTask(h.ctx, task)).TaskID)
-	managed.nextTurn()
-	managed.step("turn start (task)", "turn", "start", "--message", question)
-	managed.write("invoke (task)")
-	managed.step("task show", "task", "show")
-	managed.untimed().complete()
-}
-
-func measureOld(b *bench) {
-	turns, conversations := 3000/b.shrink, 10000/b.shrink
+func measureOldHomes(b *bench) {
+	turns, conversations := b.size(3000), b.size(10000)
 	// One sandbox serves all three, so that its own growth slows them alike.
 	hub := b.startHub()
-	fresh := b.newHost(hub, "fresh", 1, nil)
-	long := b.newHost(hub, fmt.Sprintf("after %d turns", turns), 1, nil)
-	crowded := b.newHost(hub, fmt.Sprintf("among %d conversations", conversations), 1, nil)
+	fresh, long, crowded := b.newHost(hub, freshHome, 1), b.newHost(hub, "long", 1), b.newHost(hub, "crowded", 1)
 	inParallel(1+conversations, func(i int) {
 		if i > 0 {
-			crowded.hasty().newConversation().turn()
+			crowded.untimed().newConversation().turn()
 			return
 		}
 		for range turns {
-			long.hasty().turn()
+			long.untimed().turn()
 		}
 	})
 	b.interleave(b.runs, fresh.turnSteps, long.turnSteps, crowded.turnSteps, fresh.homeSteps, crowded.homeSteps)
-	b.compare(long.setting, fresh.setting, target{ratio: 1.2, memory: stepMemory, amortised: true})
-	b.compare(crowded.setting, fresh.setting, target{ratio: 1.2, memory: stepMemory})
+	// A cost that is paid on every tenth step never shows in a median.
+	b.addWorst("After "+showCount(turns)+" turns, in means", long.setting, freshHome, mean, flat)
+	b.addWorst("Among "+showCount(conversations)+" conversations", crowded.setting, freshHome, median, flat)
+	b.addMemory("any step in those homes", stepMemory, b.in(long.setting, crowded.setting)...)
 }
