@@ -63,7 +63,7 @@ func (s *step) history() ([]archive.Message, error) {
 }
 
 func (s *step) deliveryOptions(archiveOnly bool) turn.DeliveryOptions {
-	return turn.DeliveryOptions{ArchiveOnly: archiveOnly, RetryRefused: s.flags.Bool("retry-refused")}
+	return turn.DeliveryOptions{ArchiveOnly: archiveOnly, RetryRefused: s.flags.Bool("retry-refused"), RequireAll: true}
 }
 
 // noticeUnknown keeps a mistyped id from passing for a delivered conversation.
@@ -117,6 +117,8 @@ func describeDelivery(d turn.Delivery) string {
 		return "Nothing to deliver: this conversation has no frozen business scope."
 	case d.Delivered:
 		return "Everything is delivered."
+	case d.UnconfirmedRuns > 0 && d.Archive.Pending == 0 && d.PendingCompletions == 0:
+		return fmt.Sprintf("The text is delivered. The Hub may have %s that it never confirmed, which nothing can complete.", text.Count(d.UnconfirmedRuns, "run"))
 	case d.Archive.Events == 0:
 		return "Not delivered."
 	}
@@ -209,13 +211,18 @@ func (s *step) jsonLine(entry archive.Entry) []byte {
 func markdownRenderer(terminal bool) func(archive.Entry) []byte {
 	indent := strings.NewReplacer("\r\n", "\n    ", "\n", "\n    ", "\r", "\n    ")
 	speakers := map[string]string{hub.UserMessage: "User", hub.AssistantMessage: "Assistant"}
+	const timeLayout = "2006-01-02 15:04:05 UTC"
 	turns := 0
 	return func(e archive.Entry) []byte {
 		var text string
 		switch {
+		case e.Kind == hub.TurnStart && e.Late:
+			text = "\n## Late text, " + e.At.Format(timeLayout)
+		case e.Kind == hub.TurnEnd && e.Late:
+			text = "\n"
 		case e.Kind == hub.TurnStart:
 			turns++
-			text = fmt.Sprintf("## Turn %d, %s", turns, e.At.Format("2006-01-02 15:04:05 UTC"))
+			text = fmt.Sprintf("## Turn %d, %s", turns, e.At.Format(timeLayout))
 			if turns > 1 {
 				text = "\n" + text
 			}

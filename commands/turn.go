@@ -191,6 +191,8 @@ func runTurnShow(s *step, g scope.Group) (result, error) {
 			state := "not started"
 			if run.Undelivered {
 				state = "completion undelivered"
+			} else if run.Unconfirmed {
+				state = "unconfirmed"
 			} else if run.Started {
 				state = "started"
 			}

@@ -10,6 +10,7 @@ import (
 
 // Entry is one event of an exported transcript.
 type Entry struct {
+	// Sequence is 0 while late text waits for the running turn to end.
 	Sequence int       `json:"sequence"`
 	Turn     string    `json:"turn"`
 	Kind     string    `json:"kind"`
@@ -21,6 +22,10 @@ type Entry struct {
 	RunID     string `json:"run_id,omitempty"`
 	Status    string `json:"status,omitempty"`
 	Delivered bool   `json:"delivered"`
+	// Late marks the events of text that came after its turn had ended.
+	Late bool `json:"late,omitzero"`
+	// RunLost marks a link that is never delivered, since the Hub has lost its run.
+	RunLost bool `json:"run_lost,omitzero"`
 }
 
 // Export reads the local transcript, without holding it all in memory.
@@ -35,12 +40,13 @@ func Export(c *conversation.Conversation) (iter.Seq2[Entry, error], error) {
 		return nil, fault.ConversationClosed.New("this conversation's text was pruned").Next("Read it in the Hub's audit.")
 	}
 	return func(yield func(Entry, error) bool) {
-		for e, err := range state.Events(conversation.Cursor{}) {
+		for e, err := range state.Transcript(conversation.Cursor{}) {
 			entry := Entry{
 				Sequence: e.Sequence, Turn: e.Turn, Kind: e.Kind, At: e.At, Ref: e.Ref, RunID: e.RunID, Status: e.Status,
 				Content: e.Text(), Continues: e.Content != "" && e.Digest == "",
-				Delivered: e.Sequence <= state.Head.Outbox.Cursor.Sequence,
+				Late: e.Aside != "", RunLost: state.Head.Outbox.LostRun(e.RunID),
 			}
+			entry.Delivered = e.Sequence > 0 && e.Sequence <= state.Head.Outbox.Cursor.Sequence && !entry.RunLost
 			if !yield(entry, err) {
 				return
 			}

@@ -33,7 +33,7 @@ func StatusOf(g scope.Group, state *conversation.State, failure error) Status {
 	}
 	head := &state.Head
 	outbox := head.Outbox
-	status := Status{SyncState: "pending", Events: outbox.Events, Pending: outbox.Pending(), Coverage: "unverified", Missing: max(outbox.LateTexts, outbox.Missing)}
+	status := Status{SyncState: "pending", Events: outbox.Cursor.Sequence + outbox.Pending(), Pending: outbox.Pending(), Coverage: "unverified", Missing: max(outbox.LateTexts, outbox.Missing)}
 	switch blocked := g.Blocked(state); {
 	case state.Scope.State == conversation.Lost:
 		status.SyncState, status.Cause = "blocked", fault.From(state.Scope.RequireBusiness()).Message
@@ -89,7 +89,7 @@ func Check(ctx context.Context, g scope.Group, history []Message) (Status, error
 
 // Readable checks the events that are still to be sent.
 func Readable(state *conversation.State) error {
-	for _, err := range state.Events(state.Head.Outbox.Cursor) {
+	for _, err := range state.Transcript(state.Head.Outbox.Cursor) {
 		if err != nil {
 			return err
 		}
@@ -100,7 +100,7 @@ func Readable(state *conversation.State) error {
 // countMissing compares messages as multisets of role and text.
 func countMissing(state *conversation.State, history []Message) (missing int, err error) {
 	saved := map[string]int{}
-	for event, err := range state.Events(conversation.Cursor{}) {
+	for event, err := range state.Transcript(conversation.Cursor{}) {
 		if err != nil {
 			return 0, err
 		}

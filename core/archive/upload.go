@@ -4,6 +4,7 @@
 package archive
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -18,14 +19,14 @@ import (
 // is tried again only on request, and a missing feature always.
 func Due(head *conversation.Head, retryRefused bool) bool {
 	refusal := head.Outbox.Refusal
-	return !head.Abandoned && head.Outbox.Pending() > 0 && (refusal == nil || refusal.Unsupported || retryRefused)
+	return !head.Abandoned && head.Outbox.Unsent() > 0 && (refusal == nil || refusal.Unsupported || retryRefused)
 }
 
 // Upload sends the events that state holds, in batches. The proof must have
 // been admitted. The cursor is saved between batches; how the last one ended is
 // left in settle, for the caller to commit with whatever else it delivered.
 func Upload(ctx context.Context, proof *scope.Proof, state *conversation.State) (settle func(*conversation.Tx), err error) {
-	u := uploader{Proof: proof, state: state, hubID: state.Head.Outbox.HubID}
+	u := newUploader(proof, state)
 	err = u.upload(ctx)
 	if fault.Is(err, fault.AccessWithdrawn) && u.toolsAreOff(ctx) {
 		err = fault.HubRefused.New("the Hub archives only workspaces that have tools switched on")
@@ -36,7 +37,9 @@ func Upload(ctx context.Context, proof *scope.Proof, state *conversation.State) 
 	refusal := refusalOf(err)
 	return func(tx *conversation.Tx) {
 		u.acknowledge(tx)
-		tx.RefuseEvents(refusal)
+		if !u.overtaken(tx) {
+			tx.RefuseEvents(refusal)
+		}
 	}, nil
 }
 
@@ -46,7 +49,7 @@ func refusalOf(err error) conversation.Refusal {
 		return conversation.Refusal{Unsupported: true, Cause: "this Hub has no conversation archive"}
 	case hub.RefusedWith(err, "conversation_audit_limit"):
 		return conversation.Refusal{Cause: "the Hub's quota for one archive is used up (conversation_audit_limit)"}
-	case hub.RefusedWith(err, "conversation_audit_conflict"):
+	case hub.RefusedWith(err, conflictCode):
 		return conversation.Refusal{Cause: "the Hub's archive differs from this one (conversation_audit_conflict)"}
 	}
 	return conversation.Refusal{Cause: fault.From(err).Message}
@@ -57,57 +60,106 @@ type uploader struct {
 	state *conversation.State
 	// hubID is empty until every member has confirmed.
 	hubID string
-	// acknowledged is how far the Hub has taken this upload.
+	// acknowledged is how far the Hub has taken this upload, and batch what it
+	// is given next.
 	acknowledged conversation.Cursor
+	batch        []conversation.Event
+	// linksAlone gives each run_link a batch of its own. It is set only once the
+	// Hub has shown that it holds all that was acknowledged.
+	linksAlone bool
+	rewinds    int
+}
+
+func newUploader(proof *scope.Proof, state *conversation.State) *uploader {
+	u := &uploader{Proof: proof}
+	u.startFrom(state)
+	return u
+}
+
+func (u *uploader) startFrom(state *conversation.State) {
+	u.state, u.hubID, u.acknowledged = state, cmp.Or(state.Head.Outbox.HubID, u.hubID), state.Head.Outbox.Cursor
+}
+
+func (u *uploader) outbox() *conversation.Outbox { return &u.state.Head.Outbox }
+
+// overtaken reports that another upload has corrected the outbox, so that what
+// the Hub told this one may no longer hold.
+func (u *uploader) overtaken(tx *conversation.Tx) bool {
+	return tx.Head.Outbox.Corrections != u.outbox().Corrections
 }
 
 func (u *uploader) acknowledge(tx *conversation.Tx) {
-	if u.hubID != "" {
+	if u.hubID != "" && !u.overtaken(tx) {
 		tx.Acknowledge(u.hubID, u.acknowledged)
 	}
 }
 
 func (u *uploader) upload(ctx context.Context) error {
 	if u.hubID == "" {
-		if err := u.enroll(ctx); err != nil {
+		created, err := u.enroll(ctx)
+		if err != nil {
 			return err
 		}
+		u.hubID = created.ID
 		if err := u.Recheck(ctx); err != nil {
 			return err
 		}
 	}
-	var batch []hub.Event
-	var end conversation.Cursor
-	size := 0
-	for event, err := range u.state.Events(u.state.Head.Outbox.Cursor) {
+	for {
+		err := u.sendRest(ctx)
+		if !disagrees(err) {
+			return err
+		}
+		if err := u.reconcile(ctx, err); err != nil {
+			return err
+		}
+	}
+}
+
+func (u *uploader) sendRest(ctx context.Context) error {
+	end, size := u.acknowledged, 0
+	u.batch = nil
+	for event, err := range u.state.Events(u.acknowledged) {
 		if err != nil {
 			return err
 		}
-		if len(batch) == hub.MaxBatchEvents || size+len(event.Content) > hub.MaxBatchBytes {
-			if err := u.send(ctx, batch, end); err != nil {
-				return err
+		if !u.outbox().LostRun(event.RunID) {
+			if u.endsBefore(event, size) {
+				if err := u.send(ctx, end); err != nil {
+					return err
+				}
+				// Saving the cursor is also the recheck before the next batch.
+				if err := u.Admit(ctx, func(tx *conversation.Tx) error { u.acknowledge(tx); return nil }); err != nil {
+					return err
+				}
+				u.batch, size = nil, 0
 			}
-			// Saving the cursor is also the recheck before the next batch.
-			if err := u.Admit(ctx, func(tx *conversation.Tx) error { u.acknowledge(tx); return nil }); err != nil {
-				return err
-			}
-			batch, size = nil, 0
+			u.batch = append(u.batch, event)
+			size += len(event.Content)
 		}
-		batch = append(batch, u.onWire(event))
-		size += len(event.Content)
 		end = event.Resume
 	}
-	if len(batch) == 0 {
+	if len(u.batch) == 0 {
+		u.acknowledged = end
 		return nil
 	}
-	return u.send(ctx, batch, end)
+	return u.send(ctx, end)
+}
+
+// endsBefore reports that the batch, which has size bytes of text, must be sent without next.
+func (u *uploader) endsBefore(next conversation.Event, size int) bool {
+	if len(u.batch) == 0 {
+		return false
+	}
+	return len(u.batch) == hub.MaxBatchEvents || size+len(next.Content) > hub.MaxBatchBytes ||
+		u.linksAlone && (next.Kind == hub.RunLink || u.batch[0].Kind == hub.RunLink)
 }
 
 // enroll creates the archive and has every other member confirm it. Both are
-// idempotent, and needed once.
-func (u *uploader) enroll(ctx context.Context) error {
+// idempotent, and needed once unless the Hub loses them.
+func (u *uploader) enroll(ctx context.Context) (hub.Archive, error) {
 	members := u.state.Scope.Members
-	request := hub.ArchiveRequest{ClientID: u.state.Head.Outbox.ClientID, ConversationID: u.HubID(), CrossSystem: u.state.Scope.CrossSystem()}
+	request := hub.ArchiveRequest{ClientID: u.outbox().ClientID, ConversationID: u.HubID(), CrossSystem: u.state.Scope.CrossSystem()}
 	for _, m := range members {
 		request.Members = append(request.Members, hub.ArchiveMember{SessionID: m.SessionID, App: m.App, Route: m.Workspace, Label: m.Label})
 	}
@@ -119,10 +171,7 @@ func (u *uploader) enroll(ctx context.Context) error {
 		})...)
 		err = fault.Worst(failures...)
 	}
-	if err == nil {
-		u.hubID = created.ID
-	}
-	return err
+	return created, err
 }
 
 // toolsAreOff tells a workspace that serves only knowledge from a member that
@@ -139,8 +188,8 @@ func (u *uploader) toolsAreOff(ctx context.Context) bool {
 
 func (u *uploader) onWire(event conversation.Event) hub.Event {
 	sent := hub.Event{
-		ID: fmt.Sprintf("%s.%d", u.state.Head.Outbox.ClientID, event.Sequence), Sequence: event.Sequence,
-		TurnID: u.HubTurnID(event.Turn), Kind: event.Kind, Content: event.Content, RunID: event.RunID, Status: event.Status,
+		ID: fmt.Sprintf("%s.%d", u.outbox().ClientID, event.Sequence), Sequence: u.outbox().HubSequence(event.Sequence),
+		TurnID: u.HubTurnOf(event), Kind: event.Kind, Content: event.Content, RunID: event.RunID, Status: event.Status,
 	}
 	if member, err := u.state.Scope.Member(event.Ref); err == nil && event.Kind == hub.RunLink {
 		sent.SessionID = member.SessionID
@@ -148,18 +197,22 @@ func (u *uploader) onWire(event conversation.Event) hub.Event {
 	return sent
 }
 
-func (u *uploader) send(ctx context.Context, batch []hub.Event, end conversation.Cursor) error {
+func (u *uploader) send(ctx context.Context, end conversation.Cursor) error {
+	batch := make([]hub.Event, len(u.batch))
+	for i, event := range u.batch {
+		batch[i] = u.onWire(event)
+	}
 	last, err := u.Client(u.state.Scope.Members[0]).AppendEvents(ctx, u.hubID, batch)
 	if err != nil {
 		return err
 	}
-	if last > u.state.Head.Outbox.Events {
+	if last > u.outbox().HubSequence(u.outbox().Events) {
 		// Another command may have saved and delivered more meanwhile.
 		latest, err := u.Read()
 		if err != nil {
 			return err
 		}
-		if saved := latest.Head.Outbox.Events; last > saved {
+		if saved := latest.Head.Outbox.HubSequence(latest.Head.Outbox.Events); last > saved {
 			return fault.HubBadResponse.New("the Hub holds %d events and this home only %d, as after a restore from an older backup", last, saved)
 		}
 	}

@@ -180,6 +180,11 @@ func (u *upload) describe(state *conversation.State) (metadata hub.ArtifactMetad
 	case !text.IsLine(r.Name, 128) || strings.ContainsAny(r.Name, `/\`):
 		return metadata, fault.InvalidInput.New("the name must be 1-128 characters without slashes or control characters").Next("Give another with --name.")
 	}
+	if r.ID != "" {
+		if err := text.CheckNewID("upload id", r.ID); err != nil {
+			return metadata, err
+		}
+	}
 	turn, err := state.OpenTurn(r.Turn)
 	if err != nil {
 		return metadata, err

@@ -43,10 +43,26 @@ func (tx *Tx) freezeCompletions(turn string, byRef map[string]hub.Completion) {
 
 // Owed is a completion that the Hub has not acknowledged.
 type Owed struct {
-	Turn    string   `json:"turn"`
-	Ref     string   `json:"ref"`
+	Turn string `json:"turn"`
+	Ref  string `json:"ref"`
+	// RunID is empty until a lost start has been repeated.
 	RunID   string   `json:"run_id"`
 	Refusal *Refusal `json:"refusal,omitzero"`
+}
+
+func (h *Head) owedAt(turn, ref string) int {
+	return slices.IndexFunc(h.Owed, func(o Owed) bool { return o.Turn == turn && o.Ref == ref })
+}
+
+// Owes reports that a member's run in a turn has yet to get its completion.
+func (h *Head) Owes(turn, ref string) bool { return h.owedAt(turn, ref) >= 0 }
+
+func (tx *Tx) owe(turn, ref, runID string) {
+	if i := tx.Head.owedAt(turn, ref); i >= 0 {
+		tx.Head.Owed[i].RunID = runID
+	} else if !tx.Head.Outbox.LostRun(runID) {
+		tx.Head.Owed = append(tx.Head.Owed, Owed{Turn: turn, Ref: ref, RunID: runID})
+	}
 }
 
 // Completions reads what was frozen for an ended turn's runs, by ref.
@@ -66,7 +82,7 @@ func (s *State) CheckCompletions(turn string) error {
 
 // SettleOwed records the Hub's answer to a completion: nil for accepted.
 func (tx *Tx) SettleOwed(owed Owed, refusal *Refusal) error {
-	i := slices.IndexFunc(tx.Head.Owed, func(o Owed) bool { return o.RunID == owed.RunID })
+	i := tx.Head.owedAt(owed.Turn, owed.Ref)
 	if i < 0 {
 		return nil
 	}

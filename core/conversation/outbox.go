@@ -1,6 +1,7 @@
 package conversation
 
 import (
+	"cmp"
 	"fmt"
 	"iter"
 	"strings"
@@ -12,7 +13,7 @@ import (
 	"bailinghub/stores"
 )
 
-var segmentKind = stores.Kind[[]Event]{Schema: "bailinghub.events", Version: 1, Limit: 4 << 20}
+var segmentKind = stores.Kind[[]Event]{Schema: "bailinghub.events", Version: 2, Limit: 4 << 20, Upgrades: map[int]stores.Upgrade{1: stores.Unchanged}}
 
 // Outbox is the state of the visible transcript. Events with text are in
 // numbered segments, which never change once the head counts them.
@@ -27,9 +28,16 @@ type Outbox struct {
 	// the next segment.
 	Tail   []Event `json:"tail,omitempty"`
 	Cursor Cursor  `json:"cursor"`
+	// Waiting is the asides that follow the running turn.
+	Waiting []Waiting `json:"waiting,omitempty"`
+	// LostLinks is sorted by sequence.
+	LostLinks []LostLink `json:"lost_links,omitempty"`
+	// Corrections counts the rewinds and lost links, so that an upload can tell
+	// that one happened beside it.
+	Corrections int `json:"corrections,omitzero"`
 	// Refusal is why the Hub will not take the next events.
 	Refusal *Refusal `json:"refusal,omitzero"`
-	// LateTexts counts messages that came after their turn had ended, and
+	// LateTexts counts late messages that could not be saved, and
 	// Missing those that the host's history had at the last comparison.
 	LateTexts int `json:"late_texts,omitzero"`
 	Missing   int `json:"missing,omitzero"`
@@ -38,7 +46,7 @@ type Outbox struct {
 // Cursor is how far the Hub has acknowledged.
 type Cursor struct {
 	Sequence int `json:"sequence"`
-	// Segment counts the segments that lie wholly at or before Sequence.
+	// The first Segment segments lie wholly at or before Sequence.
 	Segment int `json:"segment"`
 }
 
@@ -49,7 +57,16 @@ type Refusal struct {
 }
 
 // Pending counts the events that the Hub has not acknowledged.
-func (o Outbox) Pending() int { return o.Events - o.Cursor.Sequence }
+func (o Outbox) Pending() int {
+	pending := o.Unsent()
+	for _, waiting := range o.Waiting {
+		pending += waiting.Events
+	}
+	return pending
+}
+
+// Unsent counts the pending events that can be sent now.
+func (o Outbox) Unsent() int { return o.Events - o.Cursor.Sequence }
 
 // Event is one entry of the transcript.
 type Event struct {
@@ -66,6 +83,8 @@ type Event struct {
 	Ref    string `json:"ref,omitempty"`
 	RunID  string `json:"run_id,omitempty"`
 	Status string `json:"status,omitempty"`
+	// Aside is set on the events of an aside, whose Turn is the one that it is about.
+	Aside string `json:"aside,omitempty"`
 
 	// Resume is the cursor to save once this event is acknowledged.
 	Resume Cursor `json:"-"`
@@ -87,31 +106,41 @@ func (h *Head) MessageDigest(kind, content string) string {
 	return h.Digest(kind, strings.ReplaceAll(text.Trim(content), "\r\n", "\n"))
 }
 
-func (tx *Tx) appendEvent(event Event) {
+func (tx *Tx) appendEvents(events ...Event) {
 	outbox := &tx.Head.Outbox
-	outbox.Events++
-	outbox.Bytes += len(event.Content)
-	event.Sequence, event.At = outbox.Events, now()
-	outbox.Tail, tx.changed = append(outbox.Tail, event), true
-	if event.Content != "" {
-		outbox.Segments++
-		writePart(tx, segmentKind, segmentName(outbox.Segments), outbox.Tail)
-		outbox.Tail = nil
+	for _, event := range events {
+		outbox.Events++
+		outbox.Bytes += len(event.Content)
+		event.Sequence, event.At = outbox.Events, cmp.Or(event.At, now())
+		outbox.Tail, tx.changed = append(outbox.Tail, event), true
+		if event.Content != "" {
+			outbox.Segments++
+			writePart(tx, segmentKind, segmentName(outbox.Segments), outbox.Tail)
+			outbox.Tail = nil
+		}
 	}
 }
 
-// appendMessage makes text acceptable to the Hub before it takes a sequence
-// number, since one refused event would stall the archive for good.
 func (tx *Tx) appendMessage(turn, kind, content string) {
+	for _, event := range tx.Head.messageEvents(kind, content) {
+		event.Turn = turn
+		tx.appendEvents(event)
+	}
+}
+
+// messageEvents makes text acceptable to the Hub before it takes a sequence
+// number, since one refused event would stall the archive for good.
+func (h *Head) messageEvents(kind, content string) (events []Event) {
 	if text.Blank(content) {
-		return
+		return nil
 	}
-	digest := tx.Head.MessageDigest(kind, content)
+	digest := h.MessageDigest(kind, content)
 	for rest := text.Pictured(content); rest != ""; digest = "" {
-		event := Event{Turn: turn, Kind: kind, Digest: digest}
+		event := Event{Kind: kind, Digest: digest}
 		event.Content, event.Padded, rest = nextPart(rest)
-		tx.appendEvent(event)
+		events = append(events, event)
 	}
+	return events
 }
 
 func nextPart(message string) (part string, padded bool, rest string) {
@@ -186,7 +215,7 @@ func (tx *Tx) Acknowledge(hubID string, cursor Cursor) {
 
 // RefuseEvents records a permanent refusal of the events after the cursor.
 func (tx *Tx) RefuseEvents(refusal Refusal) {
-	if outbox := &tx.Head.Outbox; outbox.Pending() > 0 && (outbox.Refusal == nil || *outbox.Refusal != refusal) {
+	if outbox := &tx.Head.Outbox; outbox.Unsent() > 0 && (outbox.Refusal == nil || *outbox.Refusal != refusal) {
 		outbox.Refusal, tx.changed = &refusal, true
 	}
 }
@@ -196,15 +225,4 @@ func (tx *Tx) RecordMissing(messages int) {
 	if tx.Head.Outbox.Missing != messages {
 		tx.Head.Outbox.Missing, tx.changed = messages, true
 	}
-}
-
-// RecordLateText counts, once, a message that can no longer be archived.
-func (tx *Tx) RecordLateText(turn, kind, content string) error {
-	name := "late-" + tx.Head.Digest(turn, kind, content)
-	known, err := tx.entry(name)
-	if err == nil && known.Note == "" {
-		tx.Head.Outbox.LateTexts++
-		tx.journal(name, entry{Note: kind})
-	}
-	return err
 }

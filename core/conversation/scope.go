@@ -122,6 +122,11 @@ func (s Scope) RequireBusiness() error {
 
 // Select stores a new selection at once, by compare-and-swap.
 func (tx *Tx) Select(scope Scope) error {
+	if tx.scopeRevision == 0 && scope.Owner.Command == "" {
+		if err := text.CheckNewID("conversation id", tx.ID); err != nil {
+			return err
+		}
+	}
 	scope.Selection = tx.scopeRevision + 1
 	return tx.saveScope(scope)
 }
@@ -159,6 +164,14 @@ func (tx *Tx) saveScope(scope Scope) error {
 	tx.Scope = scope
 	tx.scopeRevision++
 	return nil
+}
+
+// HubURL reads no more than the scope. It is empty if that has no members, or cannot be read.
+func (c *Conversation) HubURL() string {
+	if scope, _, _ := c.scope.Load(c.store); len(scope.Members) > 0 {
+		return scope.Members[0].HubURL
+	}
+	return ""
 }
 
 // SameScope reports whether two readings saw the same stored scope.

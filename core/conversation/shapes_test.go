@@ -15,7 +15,7 @@ func TestStoredShapes(t *testing.T) {
 	storetest.Shape(t, entryKind)
 	storetest.Shape(t, markKind)
 	storetest.Shape(t, segmentKind)
-	storetest.Shape(t, queryKind)
+	storetest.Shape(t, inputKind)
 	storetest.Shape(t, completionsKind)
 	storetest.Shape(t, windowKind)
 }

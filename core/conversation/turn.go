@@ -8,7 +8,6 @@ import (
 	"bailinghub/core/fault"
 	"bailinghub/core/hub"
 	"bailinghub/core/text"
-	"bailinghub/stores"
 )
 
 // The statuses that end a turn.
@@ -41,7 +40,8 @@ type Turn struct {
 
 // Run is one member's part in a turn. ID is empty until the Hub has answered.
 type Run struct {
-	ID string `json:"id,omitempty"`
+	ID     string `json:"id,omitempty"`
+	Starts Starts `json:"starts,omitzero"`
 	// QueryDigest is set across systems, where a search query starts the run.
 	QueryDigest string `json:"query_digest,omitempty"`
 	// LastCall begins the chain of this run's calls, newest first.
@@ -124,49 +124,30 @@ func (tx *Tx) BeginTurn(id, message string, onDemand bool) *Turn {
 	}
 	tx.Head.Turn = turn
 	tx.Head.Turns++
-	tx.appendEvent(Event{Turn: id, Kind: hub.TurnStart})
+	tx.appendEvents(Event{Turn: id, Kind: hub.TurnStart})
 	tx.appendMessage(id, hub.UserMessage, message)
 	return turn
 }
 
 // AddMessage saves further visible text once, and reports whether this id was
-// already saved.
+// already saved. In an ended turn it is saved as an aside.
 func (tx *Tx) AddMessage(turn *Turn, id, kind, content string) (replayed bool, err error) {
 	name, digest := "message-"+text.Hash(turn.ID, id)[:32], tx.Head.Digest(kind, content)
 	switch known, err := tx.entry(name); {
 	case err != nil || known.Note == digest:
 		return err == nil, err
 	case known.Note != "":
-		return false, fault.IDConflict.New("this message id was used for other text")
-	case !turn.Open():
-		return false, fault.TurnClosed.New("this turn has ended as %s", turn.Status)
+		return false, messageConflict()
+	}
+	if err := text.CheckNewID("message id", id); err != nil {
+		return false, err
+	}
+	if !turn.Open() {
+		return false, tx.SaveAside(turn.ID, "message "+id, kind, content)
 	}
 	tx.journal(name, entry{Note: digest})
 	tx.appendMessage(turn.ID, kind, content)
 	return false, nil
-}
-
-var queryKind = stores.Kind[string]{Schema: "bailinghub.run-input", Version: 1, Limit: 64 << 10}
-
-func (c *Conversation) queryName(turn, ref string) string {
-	return "outbox/input-" + c.turnKey(turn) + "-" + ref
-}
-
-// FreezeQuery returns the input for a target's run. That is its first query,
-// kept until the Hub answers, since a retry must be identical.
-func (tx *Tx) FreezeQuery(turn *Turn, ref, query string) (string, error) {
-	switch run, tried := turn.Runs[ref]; {
-	case !tried:
-		turn.setRun(ref, Run{QueryDigest: tx.Head.Digest(query)})
-		writePart(tx, queryKind, tx.queryName(turn.ID, ref), query)
-		tx.putTurn(turn)
-	case run.QueryDigest == tx.Head.Digest(query):
-	case run.ID == "":
-		return readPart(tx.State, queryKind, tx.queryName(turn.ID, ref))
-	default:
-		return "", nil
-	}
-	return query, nil
 }
 
 func (t *Turn) setRun(ref string, run Run) {
@@ -183,17 +164,15 @@ func (tx *Tx) LinkRun(turn *Turn, ref string, started hub.Run, onDemand bool) {
 	if run.ID != "" || tx.Head.Closed() {
 		return
 	}
-	run.ID = started.ID
+	tx.dropInput(turn.ID, ref, run)
+	run.ID, run.Starts = started.ID, Starts{}
 	turn.setRun(ref, run)
 	turn.Knowledge = turn.Knowledge || onDemand
 	tx.putTurn(turn)
-	tx.appendEvent(Event{Turn: turn.ID, Kind: hub.RunLink, Ref: ref, RunID: run.ID})
+	tx.appendEvents(Event{Turn: turn.ID, Kind: hub.RunLink, Ref: ref, RunID: run.ID})
 	tx.Head.RanUnbound = tx.Head.RanUnbound || started.Task == nil
-	if run.QueryDigest != "" {
-		tx.removeAfter(tx.queryName(turn.ID, ref))
-	}
 	if !turn.Open() {
-		tx.Head.Owed = append(tx.Head.Owed, Owed{Turn: turn.ID, Ref: ref, RunID: run.ID})
+		tx.owe(turn.ID, ref, run.ID)
 	}
 }
 
@@ -214,15 +193,15 @@ func (tx *Tx) EndTurn(ending Ending) {
 	tx.Head.Turn = nil
 	tx.putTurn(turn)
 	tx.appendMessage(turn.ID, hub.AssistantMessage, ending.Answer)
-	tx.appendEvent(Event{Turn: turn.ID, Kind: hub.TurnEnd, Status: ending.Status})
+	tx.appendEvents(Event{Turn: turn.ID, Kind: hub.TurnEnd, Status: ending.Status})
 	if len(turn.Runs) > 0 {
 		tx.freezeCompletions(turn.ID, ending.Completions)
 	}
 	for _, ref := range slices.Sorted(maps.Keys(turn.Runs)) {
-		if run := turn.Runs[ref]; run.ID != "" {
-			tx.Head.Owed = append(tx.Head.Owed, Owed{Turn: turn.ID, Ref: ref, RunID: run.ID})
-		} else if run.QueryDigest != "" {
-			tx.removeAfter(tx.queryName(turn.ID, ref))
+		if run := turn.Runs[ref]; run.ID != "" || run.Starts.Lost != nil && turn.Status != Cancelled {
+			tx.owe(turn.ID, ref, run.ID)
+		} else {
+			tx.dropInput(turn.ID, ref, run)
 		}
 	}
 	// These notes only matter while their turn is open.

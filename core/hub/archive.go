@@ -55,10 +55,11 @@ type Archive struct {
 	ID       string `json:"conversation_id"`
 	ClientID string `json:"client_archive_id"`
 	State    string `json:"state"`
+	Last     int    `json:"last_sequence"`
 }
 
 func (a Archive) valid() bool {
-	return a.Schema == "bailing.agent-conversation-audit.v1" && IsUUID(a.ID) && (a.State == "ready" || a.State == "enrolling")
+	return a.Schema == "bailing.agent-conversation-audit.v1" && IsUUID(a.ID) && a.Last >= 0 && (a.State == "ready" || a.State == "enrolling")
 }
 
 // CreateArchive makes this Session the archive's writer.

@@ -66,6 +66,9 @@ func (s *Service) Submit(ctx context.Context, requestID, input string) (Receipt,
 	case found.JobID != "":
 		return s.replay(ctx, found), nil
 	case !sentBefore:
+		if err := text.CheckNewWriteID("request id", request.RequestID); err != nil {
+			return Receipt{}, err
+		}
 		found = wanted
 		if err := records.Save(s.store, s.key(request.RequestID), 0, found); err != nil {
 			return Receipt{}, err

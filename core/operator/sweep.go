@@ -17,7 +17,7 @@ import (
 	"bailinghub/core/text"
 )
 
-// parallelism bounds the conversations that are worked on at once.
+// parallelism bounds the conversations of one Hub that are worked on at once.
 const parallelism = 32
 
 // Home is every conversation of one store.
@@ -66,28 +66,19 @@ func Sweep[T any](ctx context.Context, home Home, reach Reach, work func(scope.G
 	}
 	var rows []Row[T]
 	var mu sync.Mutex
-	var workers errgroup.Group
-	workers.SetLimit(parallelism)
 	done := 0
-	for _, each := range listed {
-		if ctx.Err() != nil {
-			break
+	home.onEachHub(ctx, listed, func(each conversation.Listed) {
+		row, exists := visit(home, each, work)
+		mu.Lock()
+		defer mu.Unlock()
+		done++
+		if exists {
+			rows = append(rows, row)
 		}
-		workers.Go(func() error {
-			row, exists := visit(home, each, work)
-			mu.Lock()
-			defer mu.Unlock()
-			done++
-			if exists {
-				rows = append(rows, row)
-			}
-			if home.Progress != nil {
-				home.Progress(done, len(listed))
-			}
-			return nil
-		})
-	}
-	_ = workers.Wait()
+		if home.Progress != nil {
+			home.Progress(done, len(listed))
+		}
+	})
 	slices.SortFunc(rows, func(a, b Row[T]) int {
 		return cmp.Or(cmp.Compare(a.Conversation, b.Conversation), cmp.Compare(a.Folder, b.Folder))
 	})
@@ -96,6 +87,47 @@ func Sweep[T any](ctx context.Context, home Home, reach Reach, work func(scope.G
 		return rows, worst
 	}
 	return rows, cutShort(ctx.Err(), worst, len(listed)-done, len(listed))
+}
+
+// onEachHub gives every Hub workers of its own, so that a silent one cannot take them all.
+func (h Home) onEachHub(ctx context.Context, listed []conversation.Listed, work func(conversation.Listed)) {
+	var hubs sync.WaitGroup
+	for _, queue := range h.byHub(listed) {
+		hubs.Go(func() {
+			var workers errgroup.Group
+			workers.SetLimit(parallelism)
+			for _, each := range queue {
+				if ctx.Err() != nil {
+					break
+				}
+				workers.Go(func() error {
+					work(each)
+					return nil
+				})
+			}
+			_ = workers.Wait()
+		})
+	}
+	hubs.Wait()
+}
+
+// byHub reads no conversation if all logins are on one Hub. Whatever it cannot
+// read is met again, and reported, by the work.
+func (h Home) byHub(listed []conversation.Listed) map[string][]conversation.Listed {
+	registry, _ := h.Connections.Registry()
+	logins := registry.Connections
+	if !slices.ContainsFunc(logins, func(c connection.Connection) bool { return c.HubURL != logins[0].HubURL }) {
+		return map[string][]conversation.Listed{"": listed}
+	}
+	queues := map[string][]conversation.Listed{}
+	for _, each := range listed {
+		var url string
+		if c, _ := each.Open(); c != nil {
+			url = c.HubURL()
+		}
+		queues[url] = append(queues[url], each)
+	}
+	return queues
 }
 
 // cutShort lets a worse row set the exit code, without hiding that the sweep was stopped.

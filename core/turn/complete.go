@@ -3,6 +3,8 @@ package turn
 import (
 	"cmp"
 	"context"
+	"maps"
+	"slices"
 
 	"github.com/go-json-experiment/json"
 
@@ -46,6 +48,7 @@ func Complete(ctx context.Context, g scope.Group, request CompleteRequest) (*Com
 	usage, _ := json.Marshal(request.Usage)
 	done := &Completed{Mode: "business", Status: request.Status}
 	var conflict error
+	var unconfirmed, sendLate bool
 	err := g.Update(ctx, func(tx *conversation.Tx) error {
 		if tx.Scope.Chat() {
 			done.Mode = "chat"
@@ -57,6 +60,7 @@ func Complete(ctx context.Context, g scope.Group, request CompleteRequest) (*Com
 		}
 		digest := tx.Head.Digest(request.Status, request.Message, request.Model, string(usage))
 		done.OpenCalls, done.Replayed = len(tx.Head.OpenCalls), !turn.Open()
+		unconfirmed = slices.ContainsFunc(slices.Collect(maps.Values(turn.Runs)), conversation.Run.Unconfirmed)
 		switch {
 		case turn.Open():
 			return end(tx, request, digest)
@@ -65,17 +69,39 @@ func Complete(ctx context.Context, g scope.Group, request CompleteRequest) (*Com
 		case turn.Answered:
 			return fault.IDConflict.New("this turn was completed with other content").Next("Repeat the original completion, or start a new turn.")
 		}
-		conflict = fault.TurnClosed.New("this turn has already ended as %s", turn.Status)
-		if text.Blank(request.Message) {
-			return nil
-		}
-		return tx.RecordLateText(turn.ID, hub.AssistantMessage, request.Message)
+		conflict, sendLate = tooLate(tx.State, turn, request.Message), tx.Head.Turn == nil && !text.Blank(request.Message)
+		return tx.SaveAside(turn.ID, "answer "+tx.Head.MessageDigest(hub.AssistantMessage, request.Message), hub.AssistantMessage, request.Message)
 	})
+	if err == nil && sendLate {
+		// No other completion may follow. What this cannot deliver stays pending.
+		_, _ = Deliver(ctx, g, DeliveryOptions{})
+	}
 	if err := cmp.Or(err, conflict); err != nil {
 		return nil, err
 	}
 	done.Delivery, err = Deliver(ctx, g, DeliveryOptions{})
+	if unconfirmed {
+		err = cmp.Or(err, done.countUnconfirmed(g, request.Turn))
+	}
 	return done, err
+}
+
+// countUnconfirmed reports the turn's runs that no delivery will ever complete.
+func (c *Completed) countUnconfirmed(g scope.Group, turnID string) error {
+	view, err := Show(g, turnID)
+	if err != nil {
+		return err
+	}
+	c.noteUnconfirmed(len(slices.DeleteFunc(view.Runs, func(run RunView) bool { return !run.Unconfirmed || run.Undelivered })))
+	return nil
+}
+
+// tooLate is the answer to text for a turn that has ended.
+func tooLate(state *conversation.State, turn *conversation.Turn, content string) error {
+	if text.Blank(content) || state.Head.Pruned {
+		return fault.TurnClosed.New("this turn has already ended as %s", turn.Status)
+	}
+	return fault.TurnClosed.New("this turn has already ended as %s, so the text is saved for the archive as a turn of its own", turn.Status)
 }
 
 // End closes the open turn within a step, on nobody's word but ours.
@@ -103,7 +129,7 @@ func end(tx *conversation.Tx, request CompleteRequest, digest string) error {
 		completions[ref] = completion
 	}
 	tx.EndTurn(conversation.Ending{Status: request.Status, Answer: request.Message, Digest: digest, Completions: completions})
-	return nil
+	return tx.SequenceAsides()
 }
 
 // answerForRun is never blank, which the Hub refuses for any status.
@@ -119,8 +145,8 @@ func answerForRun(request CompleteRequest) string {
 	return text.Pictured(answer)
 }
 
-// AddMessage archives further visible text in an open turn. Text that comes too
-// late is refused, and counted as a gap in the archive.
+// AddMessage archives further visible text in a turn. If that has ended, the
+// text is archived as a turn of its own, and the host is told by TurnClosed.
 func AddMessage(ctx context.Context, g scope.Group, turnID, id, kind, content string) (mode string, replayed bool, err error) {
 	if err := text.CheckID("message id", id); err != nil {
 		return "", false, err
@@ -140,9 +166,8 @@ func AddMessage(ctx context.Context, g scope.Group, turnID, id, kind, content st
 			return err
 		}
 		replayed, err = tx.AddMessage(turn, id, kind, content)
-		if fault.Is(err, fault.TurnClosed) && !text.Blank(content) {
-			late = err
-			return tx.RecordLateText(turnID, kind, content)
+		if !replayed && !turn.Open() {
+			late = tooLate(tx.State, turn, content)
 		}
 		return err
 	})

@@ -3,6 +3,7 @@ package turn
 import (
 	"context"
 	"slices"
+	"sync/atomic"
 
 	"bailinghub/core/archive"
 	"bailinghub/core/conversation"
@@ -16,13 +17,23 @@ type DeliveryOptions struct {
 	ArchiveOnly bool
 	// RetryRefused also sends what the Hub has refused for good.
 	RetryRefused bool
+	// RequireAll fails the delivery while late text waits for the running turn to end.
+	RequireAll bool
 }
 
 // Delivery is what has and has not reached the Hub.
 type Delivery struct {
-	Delivered          bool           `json:"delivered"`
-	PendingCompletions int            `json:"pending_completions"`
-	Archive            archive.Status `json:"archive"`
+	Delivered          bool `json:"delivered"`
+	PendingCompletions int  `json:"pending_completions"`
+	// UnconfirmedRuns counts runs that the Hub may have, and that will never be
+	// linked or completed, because their ids could not be learned.
+	UnconfirmedRuns int            `json:"unconfirmed_runs,omitzero"`
+	Archive         archive.Status `json:"archive"`
+}
+
+func (d *Delivery) noteUnconfirmed(runs int) {
+	d.UnconfirmedRuns = max(d.UnconfirmedRuns, runs)
+	d.Delivered = d.Delivered && runs == 0
 }
 
 // Deliver sends frozen completions and saved events, unchanged, after one
@@ -30,8 +41,9 @@ type Delivery struct {
 func Deliver(ctx context.Context, g scope.Group, options DeliveryOptions) (Delivery, error) {
 	state, err := g.Read()
 	var failure error
+	var givenUp int
 	if err == nil && (len(options.due(state)) > 0 || archive.Due(&state.Head, options.RetryRefused)) {
-		failure = send(ctx, g, state, options)
+		givenUp, failure = send(ctx, g, state, options)
 		state, err = g.Read()
 	}
 	delivery := Delivery{Archive: archive.StatusOf(g, state, err)}
@@ -43,7 +55,9 @@ func Deliver(ctx context.Context, g scope.Group, options DeliveryOptions) (Deliv
 	}
 	head := &state.Head
 	delivery.PendingCompletions = len(head.Owed)
-	delivery.Delivered = head.Outbox.Pending() == 0 && len(head.Owed) == 0 && state.Scope.State != conversation.Lost
+	nothingLeft := head.Outbox.Pending() == 0 && len(head.Owed) == 0
+	delivery.Delivered = nothingLeft && state.Scope.State != conversation.Lost
+	delivery.noteUnconfirmed(givenUp)
 	refusal := head.Refusal()
 	if options.ArchiveOnly {
 		refusal = head.Outbox.Refusal
@@ -51,7 +65,7 @@ func Deliver(ctx context.Context, g scope.Group, options DeliveryOptions) (Deliv
 	switch {
 	case state.Scope.State == conversation.Lost:
 		return delivery, state.Scope.RequireBusiness()
-	case delivery.Delivered || head.Abandoned:
+	case nothingLeft || head.Abandoned:
 		return delivery, nil
 	case fault.ClassOf(failure) == fault.Unavailable:
 		return delivery, fault.Undelivered.New("saved, but not yet delivered").Because(failure)
@@ -59,6 +73,8 @@ func Deliver(ctx context.Context, g scope.Group, options DeliveryOptions) (Deliv
 		return delivery, fault.HubUnsupported.New("saved, but %s", refusal.Cause).Next("Every `bailinghub sync` tries again, so the text arrives once the Hub is upgraded.")
 	case failure == nil && refusal != nil:
 		return delivery, fault.Undeliverable.New("saved, but not deliverable: %s", refusal.Cause)
+	case failure == nil && options.RequireAll && len(head.Outbox.Waiting) > 0:
+		return delivery, fault.Undelivered.New("saved, but late text must wait for the running turn").Next("It is delivered when that turn completes.")
 	}
 	return delivery, failure
 }
@@ -102,19 +118,50 @@ func (o DeliveryOptions) readable(state *conversation.State) error {
 	return nil
 }
 
-func send(ctx context.Context, g scope.Group, state *conversation.State, options DeliveryOptions) error {
+func send(ctx context.Context, g scope.Group, state *conversation.State, options DeliveryOptions) (givenUp int, err error) {
 	// A missing or altered record stops a delivery before any request. Without the
 	// lock, one may only seem missing, because another command has just delivered it.
 	if options.readable(state) != nil {
 		if err := g.Update(ctx, func(tx *conversation.Tx) error { return options.readable(tx.State) }); err != nil {
-			return err
+			return 0, err
 		}
 	}
 	proof, err := g.Prove(ctx, state, scope.ToDeliver)
 	if err != nil {
+		return 0, err
+	}
+	// A start that stays lost must not hold up the rest.
+	givenUp, unlearned := options.learnRuns(ctx, proof)
+	runUnknown, err := sendRound(ctx, proof, options)
+	if runUnknown && err == nil {
+		err = checkForRestore(ctx, proof)
+	}
+	return givenUp, fault.Worst(unlearned, err)
+}
+
+// checkForRestore follows a completion that was refused for an unknown run. If
+// the Hub was restored, sending the archive again finds the runs that it lost.
+func checkForRestore(ctx context.Context, proof *scope.Proof) error {
+	state, err := proof.Read()
+	if err != nil || len(state.Head.Owed) == 0 || state.Head.Outbox.Pending() > 0 {
 		return err
 	}
+	held, err := archive.Confirm(ctx, proof.Group, state)
+	if held || hub.IsPermanent(err) {
+		return nil
+	}
+	if err == nil {
+		_, err = sendRound(ctx, proof, DeliveryOptions{ArchiveOnly: true})
+		return err
+	}
+	return proof.Observe(ctx, "", err)
+}
+
+// sendRound sends the completions beside the archive's events. runUnknown
+// reports a refusal that the Hub also gives for a run that it does not have.
+func sendRound(ctx context.Context, proof *scope.Proof, options DeliveryOptions) (runUnknown bool, err error) {
 	// Frozen completions are read under the lock: once acknowledged, they go.
+	var state *conversation.State
 	var frozen map[string]map[string]hub.Completion
 	err = proof.Admit(ctx, func(tx *conversation.Tx) (err error) {
 		state = tx.State
@@ -122,9 +169,9 @@ func send(ctx context.Context, g scope.Group, state *conversation.State, options
 		return err
 	})
 	if err != nil {
-		return err
+		return false, err
 	}
-	runs := newCompleter(proof, options.due(state), frozen)
+	runs := newCompleter(proof, slices.DeleteFunc(options.due(state), lacksRun), frozen)
 	settleUpload, uploadErr := func(*conversation.Tx) {}, error(nil)
 	scope.Together(append(scope.ForEach(state.Scope.Members, func(m int, member conversation.Member) {
 		runs.failures[m] = runs.complete(ctx, member)
@@ -134,11 +181,11 @@ func send(ctx context.Context, g scope.Group, state *conversation.State, options
 		}
 	})...)
 	// One durable write records the whole round.
-	err = g.Record(ctx, func(tx *conversation.Tx) error {
+	err = proof.Record(ctx, func(tx *conversation.Tx) error {
 		settleUpload(tx)
 		return runs.settle(tx)
 	})
-	return fault.Worst(append(runs.failures, uploadErr, err)...)
+	return runs.runUnknown.Load(), fault.Worst(append(runs.failures, uploadErr, err)...)
 }
 
 // completer sends owed completions. Each member's goroutine fills only its own
@@ -148,9 +195,10 @@ type completer struct {
 	due    []conversation.Owed
 	frozen map[string]map[string]hub.Completion
 	// answered and refusals are in the order of due, and failures of the members.
-	answered []bool
-	refusals []*conversation.Refusal
-	failures []error
+	answered   []bool
+	refusals   []*conversation.Refusal
+	failures   []error
+	runUnknown atomic.Bool
 }
 
 func newCompleter(proof *scope.Proof, due []conversation.Owed, frozen map[string]map[string]hub.Completion) *completer {
@@ -175,6 +223,9 @@ func (c *completer) complete(ctx context.Context, member conversation.Member) er
 		}
 		first = false
 		err := c.Client(member).CompleteRun(ctx, owed.RunID, c.frozen[owed.Turn][owed.Ref])
+		if hub.RefusedWith(err, "run_completion_conflict") {
+			c.runUnknown.Store(true)
+		}
 		if hub.IsPermanent(err) {
 			c.refusals[i] = &conversation.Refusal{Cause: fault.From(err).Message}
 		} else if err != nil {

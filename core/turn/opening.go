@@ -21,6 +21,8 @@ type opening struct {
 
 	// The rest is by ref, and each round's goroutines fill their own element.
 	attempts map[string]*attempt
+	// sent is set once the round of starts has begun.
+	sent bool
 }
 
 type attempt struct {
@@ -29,6 +31,8 @@ type attempt struct {
 	run                 hub.Run
 	context             Context
 	failure             error
+	// lost says that the Hub may have the run in spite of the failure.
+	lost bool
 }
 
 func newOpening(g scope.Group, turn *conversation.Turn, input string) *opening {
@@ -57,14 +61,18 @@ func (o *opening) start(ctx context.Context, proof *scope.Proof) (state *convers
 	if err := o.ObserveAll(ctx, o.members, o.failures()); err != nil {
 		return nil, err
 	}
-	withKnowledge, withHints := o.request(proof, ""), o.request(proof, "on_demand")
+	requests := map[bool]hub.TurnRequest{
+		false: proof.State.StartRequest(o.turn.ID, o.input, ""), true: proof.State.StartRequest(o.turn.ID, o.input, "on_demand"),
+	}
+	withKnowledge, withHints := requests[false].Share(), requests[true].Share()
+	o.sent = true
 	scope.Together(scope.ForEach(o.members, func(_ int, member conversation.Member) {
 		a, request := o.attempts[member.Ref], withKnowledge
 		if a.onDemand {
 			request = withHints
 		}
 		if a.failure == nil {
-			a.run, a.failure = o.Client(member).StartRun(ctx, request)
+			a.run, a.lost, a.failure = o.Client(member).SendStart(ctx, request)
 		}
 		if a.failure == nil {
 			// Here it overlaps the wait for the other members.
@@ -80,6 +88,13 @@ func (o *opening) start(ctx context.Context, proof *scope.Proof) (state *convers
 			return err
 		}
 		state, late = tx.State, !turn.Open()
+		for ref, a := range o.attempts {
+			if a.lost {
+				tx.LoseStart(turn, ref, requests[a.onDemand])
+			} else if a.failure != nil {
+				tx.FailStart(turn, ref)
+			}
+		}
 		failure, err = o.record(tx, turn)
 		return err
 	})
@@ -91,15 +106,22 @@ func (o *opening) start(ctx context.Context, proof *scope.Proof) (state *convers
 	return state, cmp.Or(err, failure)
 }
 
-func (o *opening) request(proof *scope.Proof, knowledgeDelivery string) hub.SharedTurn {
-	request := hub.TurnRequest{
-		ConversationID: o.HubID(), TurnID: o.HubTurnID(o.turn.ID), MessageID: o.HubMessageID("user", o.turn.ID),
-		Input: o.input, KnowledgeDelivery: knowledgeDelivery,
+// finish records an opening that stopped before it sent anything. If that cannot
+// be saved, its runs merely count as unconfirmed.
+func (o *opening) finish(ctx context.Context) {
+	if o.sent || len(o.members) == 0 {
+		return
 	}
-	if task := proof.State.Head.Task; task != nil {
-		request.Task = (*hub.TaskBinding)(task.Binding)
-	}
-	return request.Share()
+	_ = o.Record(ctx, func(tx *conversation.Tx) error {
+		turn, err := tx.StartedTurn(o.turn.ID)
+		if err != nil {
+			return err
+		}
+		for _, member := range o.members {
+			tx.FailStart(turn, member.Ref)
+		}
+		return nil
+	})
 }
 
 func (o *opening) failures() (failures []error) {

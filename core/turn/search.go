@@ -66,6 +66,7 @@ func Search(ctx context.Context, g scope.Group, turnID string, request SearchReq
 	}
 	found := &Found{Failed: map[string]*fault.Document{}}
 	if opening.input != "" {
+		defer opening.finish(ctx)
 		if state, err = opening.start(ctx, proof); err == nil {
 			turn, err = state.OpenTurn(turnID)
 		}

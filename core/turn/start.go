@@ -61,6 +61,7 @@ func Start(ctx context.Context, g scope.Group, request StartRequest) (*Started, 
 	if !state.Scope.CrossSystem() {
 		opening.members = state.Scope.Members
 	}
+	defer opening.finish(ctx)
 	proof, err := g.Prove(ctx, state, scope.ToStartRuns, append(directory.round(ctx), opening.negotiate(ctx)...)...)
 	if err != nil {
 		return nil, err
@@ -108,6 +109,18 @@ func checkLength(userMessage string) error {
 	return nil
 }
 
+// findTurn returns nil for a turn that is new, if its id will do for one.
+func findTurn(state *conversation.State, id string) (*conversation.Turn, error) {
+	if len(state.Scope.Members) == 0 {
+		return nil, nil
+	}
+	turn, err := state.Turn(id)
+	if err == nil && turn == nil {
+		err = text.CheckNewID("turn id", id)
+	}
+	return turn, err
+}
+
 // begin freezes the scope if the host confirmed it, and saves the turn unless
 // it exists. The turn is nil in a chat.
 func begin(ctx context.Context, g scope.Group, request StartRequest) (state *conversation.State, turn *conversation.Turn, err error) {
@@ -120,17 +133,22 @@ func begin(ctx context.Context, g scope.Group, request StartRequest) (state *con
 		if tx.Scope.State == conversation.Unselected && request.ScopeRevision == nil {
 			return tx.Select(conversation.Scope{State: conversation.Ready, Locked: true})
 		}
-		if err := scope.Confirm(tx, request.ScopeRevision); err != nil || tx.Scope.Chat() {
+		var err error
+		// This comes first, so that a bad id does not freeze a draft.
+		if turn, err = findTurn(tx.State, request.Turn); err != nil {
 			return err
 		}
-		var err error
-		turn, err = tx.Turn(request.Turn)
-		switch {
-		case err != nil:
+		switch err := scope.Confirm(tx, request.ScopeRevision); {
+		case err != nil || tx.Scope.Chat():
 			return err
 		case turn != nil && turn.MessageDigest != tx.Head.Digest(request.Message):
 			return fault.IDConflict.New("this turn was started with another message")
 		case turn != nil:
+			if turn.Open() && !tx.Scope.CrossSystem() {
+				for _, member := range tx.Scope.Members {
+					tx.RepeatStart(turn, member.Ref)
+				}
+			}
 			return nil
 		}
 		if err := cmp.Or(tx.RequireRoom(request.Message), tx.Head.Block.Err()); err != nil {

@@ -2,9 +2,7 @@ package turn
 
 import (
 	"cmp"
-	"slices"
 
-	"bailinghub/core/conversation"
 	"bailinghub/core/scope"
 )
 
@@ -24,6 +22,8 @@ type RunView struct {
 	Calls   int    `json:"calls"`
 	// Undelivered marks a completion that the Hub has not acknowledged.
 	Undelivered bool `json:"completion_undelivered,omitzero"`
+	// Unconfirmed marks a run that the Hub may have started without our hearing of it.
+	Unconfirmed bool `json:"unconfirmed,omitzero"`
 }
 
 // Show describes a turn from local records. With no id it takes the open one.
@@ -44,9 +44,11 @@ func Show(g scope.Group, turnID string) (*View, error) {
 	}
 	view := &View{Mode: "business", Turn: turn.ID, State: cmp.Or(turn.Status, "open")}
 	for _, member := range state.Scope.Members {
-		run := turn.Runs[member.Ref]
-		owed := slices.ContainsFunc(state.Head.Owed, func(o conversation.Owed) bool { return o.RunID == run.ID })
-		view.Runs = append(view.Runs, RunView{Ref: member.Ref, Started: run.ID != "", Calls: run.Calls, Undelivered: owed})
+		run, tried := turn.Runs[member.Ref]
+		view.Runs = append(view.Runs, RunView{
+			Ref: member.Ref, Started: run.ID != "", Calls: run.Calls,
+			Undelivered: state.Head.Owes(turn.ID, member.Ref), Unconfirmed: tried && run.Unconfirmed(),
+		})
 	}
 	return view, nil
 }
