@@ -1,6 +1,6 @@
 version: "2"
 run:
-  build-tags: [urfave_cli_no_docs, equipped]
+  build-tags: [urfave_cli_no_docs]
   allow-parallel-runners: true
 linters:
   default: standard

@@ -1,8 +1,6 @@
 package commands
 
-import (
-	"bailinghub/core/action"
-)
+import "bailinghub/core/call"
 
 func callCommand() *command {
 	return &command{
@@ -28,15 +26,15 @@ func runCall(s *step) (result, error) {
 	if err != nil {
 		return result{}, err
 	}
-	request.AllowDuplicate = s.flags.Bool("allow-duplicate")
+	request.CallID, request.AllowDuplicate = s.flags.String("id"), s.flags.Bool("allow-duplicate")
 	connections, err := s.connections()
 	if err != nil {
 		return result{}, err
 	}
-	called, err := action.Call(s.ctx, connections, action.CallRequest{
-		Connection: s.flags.String("connection"), ID: s.flags.String("id"), Reason: s.flags.String("reason"), Invocation: request,
+	called, err := call.Run(s.ctx, connections, call.Request{
+		Connection: s.flags.String("connection"), Reason: s.flags.String("reason"), Request: request,
 	})
-	return shown(&called, func(out *screen, called *action.Called) {
+	return shown(&called, func(out *screen, called *call.Result) {
 		writeOutcome(out, &called.Outcome)
 		if called.OK && !called.Delivered {
 			out.line("Its audit trail is saved but not yet delivered. Run `bailinghub sync --all` later.")

@@ -7,6 +7,7 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"bailinghub/core/connection"
+	"bailinghub/core/conversation"
 	"bailinghub/core/fault"
 	"bailinghub/core/operator"
 	"bailinghub/stores/credentials"
@@ -58,6 +59,14 @@ const retirementAbout = "New turns stop, pending work is delivered, and only the
 
 // connections makes a new connection pool, so a command calls it once.
 func (s *step) connections() (*connection.Manager, error) {
+	manager, err := s.connectionsAsStored()
+	if err != nil || s.line.command().name == "doctor" {
+		return manager, err
+	}
+	return manager, conversation.Upgrade(s.ctx, manager.Store, manager)
+}
+
+func (s *step) connectionsAsStored() (*connection.Manager, error) {
 	store, err := s.store()
 	if err != nil {
 		return nil, err

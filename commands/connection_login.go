@@ -9,6 +9,7 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"bailinghub/core/connection"
+	"bailinghub/core/conversation"
 	"bailinghub/core/fault"
 	"bailinghub/core/hub"
 	"bailinghub/core/text"
@@ -110,6 +111,8 @@ func (s *step) logIn(manager *connection.Manager, request connection.LoginReques
 	if err != nil {
 		return result{}, err
 	}
+	// A new home gets its format now. If that fails, the next command sees to it.
+	_ = conversation.Upgrade(s.ctx, manager.Store, manager)
 	c := login.Connection
 	if !login.Existing && c.Name != request.Name {
 		s.notice("%s is another person's login, so the new one is called %s.", request.Name, c.Name)

@@ -5,20 +5,18 @@ import (
 	"strconv"
 	"strings"
 
-	"bailinghub/core/conversation"
 	"bailinghub/core/fault"
-	"bailinghub/core/hub"
 	"bailinghub/core/invocation"
+	"bailinghub/core/ledger"
 	"bailinghub/core/operator"
 	"bailinghub/core/scope"
-	"bailinghub/core/text"
 )
 
 func invocationCommand() *command {
 	return &command{
 		name: "invocation", summary: "Find, read, resume and settle earlier calls", example: "bailinghub invocation list --all --state open", forModel: true,
 		children: []*command{{
-			name: "list", summary: "List calls from the journal, without asking the Hub", forModel: true,
+			name: "list", summary: "List calls from local records, without asking the Hub", forModel: true,
 			example: "bailinghub invocation list --all --state open",
 			flags:   inConversation(allFlag("conversation"), stringFlag("state", "only calls in this `STATE`, or open for all that need a result")),
 			run:     oneOrAll(withGroup(runInvocationList), runInvocationListAll),
@@ -32,8 +30,9 @@ func invocationCommand() *command {
 			name: "resume", args: "[ID]", summary: "Continue a call, which runs it if it is approved", forModel: true,
 			about:   "Needs no open turn. With --all, takes only the calls that a person has approved.",
 			example: "bailinghub invocation resume \"$id\" --wait 10m\nbailinghub invocation resume --all --dry-run",
-			flags:   inConversation(waitFlag(), allFlag("approved call"), boolFlag("dry-run", "with --all, only show what would run")),
-			run:     oneOrAll(runInvocationResume, runInvocationResumeAll),
+			flags: inConversation(waitFlag(), allFlag("approved call"), boolFlag("dry-run", "with --all, only show what would run"),
+				boolFlag("rate-limited", "with --all, also run the calls that only a rate limit holds back")),
+			run: oneOrAll(runInvocationResume, runInvocationResumeAll),
 		}, {
 			name: "settle", args: "ID", summary: "Record a person's verdict on an open call", forModel: true,
 			about:   "Check the business system first. The verdict is local, and the call is never resumed again.",
@@ -47,13 +46,13 @@ func invocationCommand() *command {
 // host's own conversation can never reach another's call.
 func withInvocation(run func(*step, scope.Group) (invocation.Outcome, error)) func(*step) (result, error) {
 	return withHome(func(s *step, home operator.Home) (r result, err error) {
+		var g scope.Group
 		id := s.setting("conversation", "CONVERSATION")
 		if id == "" && !s.flags.IsSet("conversation") {
-			if id, err = home.Holder(s.ctx, s.firstArg()); err != nil {
-				return r, err
-			}
+			g, err = invocation.Locate(home.Connections, s.firstArg())
+		} else {
+			g, err = scope.Open(home.Connections, id)
 		}
-		g, err := scope.Open(home.Connections, id)
 		if err != nil {
 			return r, err
 		}
@@ -66,17 +65,17 @@ func withInvocation(run func(*step, scope.Group) (invocation.Outcome, error)) fu
 }
 
 func runInvocationResume(s *step) (result, error) {
-	if len(s.args) == 0 || s.flags.Bool("dry-run") {
-		return result{}, s.usage("give an ID, or --all; --dry-run needs --all")
+	if len(s.args) == 0 || s.flags.Bool("dry-run") || s.flags.Bool("rate-limited") {
+		return result{}, s.usage("give an ID, or --all; --dry-run and --rate-limited need --all")
 	}
 	return withInvocation(func(s *step, g scope.Group) (invocation.Outcome, error) {
 		defer operator.FinishOwned(s.ctx, g)
-		return invocation.Resume(s.ctx, g, s.firstArg(), invocation.Resumption{Patience: s.patience()})
+		return invocation.Resume(s.ctx, g, s.firstArg(), invocation.Resumption{Wait: s.wait()})
 	})(s)
 }
 
 func runInvocationSettle(s *step) (result, error) {
-	verdict, err := s.choice("outcome", conversation.Applied, conversation.NotApplied, conversation.Abandoned)
+	verdict, err := s.choice("outcome", ledger.Applied, ledger.NotApplied, ledger.Abandoned)
 	if err != nil || !s.flags.IsSet("outcome") {
 		return result{}, s.usage("--outcome must be applied, not-applied or abandoned")
 	}
@@ -87,21 +86,40 @@ func runInvocationSettle(s *step) (result, error) {
 }
 
 func runInvocationResumeAll(s *step, home operator.Home) (result, error) {
-	if s.flags.IsSet("wait") {
-		return result{}, s.usage("--all does not wait")
+	options := operator.ResumeOptions{DryRun: s.flags.Bool("dry-run"), RateLimited: s.flags.Bool("rate-limited"), Wait: s.flags.Duration("wait")}
+	if options.DryRun && options.Wait > 0 {
+		return result{}, s.usage("--dry-run does not wait")
 	}
-	rows, err := home.ResumeAll(s.ctx, s.flags.Bool("dry-run"))
-	taken, waiting := 0, 0
-	for _, row := range rows {
-		taken, waiting = taken+len(row.Result.Calls), waiting+row.Result.Waiting
-	}
-	return swept(rows, []string{"CALLS", "WAITING"}, func(r operator.Resumed) []string {
+	rows, err := home.ResumeAll(s.ctx, options)
+	counts := operator.CountResumed(rows)
+	r := swept(rows, []string{"CALLS", "WAITING"}, func(r operator.Resumed) []string {
 		var calls []string
 		for _, call := range r.Calls {
 			calls = append(calls, describeOutcome(&call.Outcome))
 		}
-		return []string{strings.Join(calls, "; "), strconv.Itoa(r.Waiting)}
-	}, fmt.Sprintf("%s decided, %d still awaiting approval.", text.Count(taken, "call"), waiting)), err
+		return []string{strings.Join(calls, "; "), strconv.Itoa(r.Waiting + r.RateLimited)}
+	}, describeCounts(counts))
+	r.document.(map[string]any)["calls"] = counts
+	return r, err
+}
+
+func describeCounts(counts operator.ResumeCounts) string {
+	var parts []string
+	for _, part := range []struct {
+		count int
+		words string
+	}{
+		{counts.Executed, "executed"}, {counts.Approved, "approved and ready to run"}, {counts.Refused, "denied or refused"},
+		{counts.Stopped, "could not be finished"}, {counts.RateLimited, "rate-limited"}, {counts.Waiting, "still awaiting approval"},
+	} {
+		if part.count > 0 {
+			parts = append(parts, fmt.Sprintf("%d %s", part.count, part.words))
+		}
+	}
+	if parts == nil {
+		return "No call awaits a resume."
+	}
+	return "Calls: " + strings.Join(parts, ", ") + "."
 }
 
 func (s *step) stateFilter() (string, error) {
@@ -128,22 +146,7 @@ func runInvocationListAll(s *step, home operator.Home) (result, error) {
 	if err != nil {
 		return result{}, err
 	}
-	type journal struct {
-		Calls []invocation.Listed `json:"-"`
-		Count int                 `json:"invocations"`
-	}
-	rows, err := operator.Sweep(s.ctx, home, operator.Reach(filter != "open"), func(g scope.Group) (journal, error) {
-		calls, err := invocation.List(g.Conversation, filter)
-		return journal{calls, len(calls)}, err
-	})
-	var calls []invocation.Listed
-	var unreadable []operator.Row[journal]
-	for _, row := range rows {
-		calls = append(calls, row.Result.Calls...)
-		if row.Err != nil {
-			unreadable = append(unreadable, row)
-		}
-	}
+	calls, unreadable, err := home.ListCalls(s.ctx, filter)
 	return result{
 		document: map[string]any{"invocations": calls, "unreadable": unreadable},
 		text: func(out *screen) {
@@ -163,7 +166,7 @@ func writeCalls(out *screen, calls []invocation.Listed) {
 		state := inWords(c.State)
 		if c.Settled != "" {
 			state = "settled as " + c.Settled
-		} else if !c.RetryAt.IsZero() && c.State == hub.RejectedBeforeDispatch {
+		} else if !c.RetryAt.IsZero() && c.State == ledger.RejectedBeforeDispatch {
 			state = "rate-limited"
 		}
 		out.line("%s: %s, made %s", c.Tool, state, relative(c.CreatedAt))

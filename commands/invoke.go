@@ -7,9 +7,8 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"bailinghub/core/catalog"
-	"bailinghub/core/conversation"
-	"bailinghub/core/hub"
 	"bailinghub/core/invocation"
+	"bailinghub/core/ledger"
 	"bailinghub/core/scope"
 	"bailinghub/core/turn"
 )
@@ -47,11 +46,11 @@ func runInvoke(s *step, g scope.Group, turnID string) (result, error) {
 	}
 	request, err := s.invocationRequest()
 	if err != nil {
-		return result{document: invocation.Outcome{State: conversation.NotDispatched}, text: func(*screen) {}}, err
+		return result{document: invocation.Outcome{State: ledger.NotDispatched}, text: func(*screen) {}}, err
 	}
-	request.Turn, request.CallID = turnID, s.flags.String("call-id")
+	request.CallID = s.flags.String("call-id")
 	request.Ref, request.AllowDuplicate = s.flags.String("ref"), s.flags.Bool("allow-duplicate")
-	outcome, err := invocation.Invoke(s.ctx, g, request)
+	outcome, err := invocation.Invoke(s.ctx, g, turnID, request)
 	return shown(&outcome, writeOutcome), err
 }
 
@@ -70,7 +69,7 @@ func runToolCall(s *step, g scope.Group, turnID string) (result, error) {
 	if s.flags.IsSet("call-id") {
 		call.ID = s.flags.String("call-id")
 	}
-	answer, err := turn.Dispatch(s.ctx, g, turn.Host{Turn: turnID, Patience: s.patience(), AllowDuplicate: s.flags.Bool("allow-duplicate")}, call)
+	answer, err := turn.Dispatch(s.ctx, g, turn.Host{Turn: turnID, Wait: s.wait(), AllowDuplicate: s.flags.Bool("allow-duplicate")}, call)
 	if outcome, ok := answer.(invocation.Outcome); ok {
 		return shown(&outcome, writeOutcome), err
 	}
@@ -82,7 +81,7 @@ func (s *step) invocationRequest() (request invocation.Request, err error) {
 	if len(s.args) == 0 {
 		return request, s.usage("missing TOOL")
 	}
-	request.Tool, request.Patience = s.args[0], s.patience()
+	request.Tool, request.Wait = s.args[0], s.wait()
 	object, given, err := s.textOrFile("args", maxArgumentsFile)
 	if err == nil && given {
 		request.Arguments, err = catalog.ArgumentsFromJSON([]byte(object))
@@ -95,14 +94,14 @@ func (s *step) invocationRequest() (request invocation.Request, err error) {
 	return request, err
 }
 
-func (s *step) patience() invocation.Patience {
-	patience := invocation.Patience{Wait: s.flags.Duration("wait")}
-	if patience.Wait > 0 && isTerminal(s.Stderr) {
-		patience.Waiting = func(o invocation.Outcome) {
-			s.notice("%s. Waiting up to %s; Ctrl-C leaves it open.", describeOutcome(&o), patience.Wait)
+func (s *step) wait() invocation.Wait {
+	wait := invocation.Wait{For: s.flags.Duration("wait")}
+	if wait.For > 0 && isTerminal(s.Stderr) {
+		wait.Began = func(o invocation.Outcome) {
+			s.notice("%s. Waiting up to %s; Ctrl-C leaves it open.", describeOutcome(&o), wait.For)
 		}
 	}
-	return patience
+	return wait
 }
 
 func describeOutcome(o *invocation.Outcome) string {
@@ -110,18 +109,18 @@ func describeOutcome(o *invocation.Outcome) string {
 	switch {
 	case o.Settled != "":
 		state = "settled as " + o.Settled
-	case o.RetryAfterMS != nil && o.State == hub.RejectedBeforeDispatch:
+	case o.RetryAfterMS != nil && o.State == ledger.RejectedBeforeDispatch:
 		state = "rate-limited for " + (time.Duration(*o.RetryAfterMS) * time.Millisecond).Round(time.Second).String()
 	case o.Approval == "approved":
 		state = "approved, and not yet run"
-	case o.State == hub.Executed && o.Replayed:
+	case o.State == ledger.Executed && o.Replayed:
 		state = "executed earlier, and not again"
 	}
 	return o.Tool + ": " + state
 }
 
 func writeOutcome(out *screen, o *invocation.Outcome) {
-	if o.ID == "" || o.State == conversation.NotDispatched {
+	if o.ID == "" || o.State == ledger.NotDispatched {
 		return
 	}
 	out.line("%s", describeOutcome(o))

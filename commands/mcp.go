@@ -9,10 +9,10 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 	"github.com/urfave/cli/v2"
 
-	"bailinghub/core/action"
 	"bailinghub/core/catalog"
 	"bailinghub/core/fault"
 	"bailinghub/core/invocation"
+	"bailinghub/core/mcpsession"
 	"bailinghub/core/operator"
 	"bailinghub/core/text"
 	"bailinghub/core/turn"
@@ -45,9 +45,9 @@ func mcpCommand() *command {
 func runMCP(s *step) (result, error) {
 	names := s.flags.StringSlice("connection")
 	jobs := s.flags.Bool("jobs")
-	deskFlags := len(names) > 0 || s.flags.IsSet("conversation") || s.flags.IsSet("wait")
+	sessionFlags := len(names) > 0 || s.flags.IsSet("conversation") || s.flags.IsSet("wait")
 	switch {
-	case jobs && deskFlags, !jobs && len(names) == 0:
+	case jobs && sessionFlags, !jobs && len(names) == 0:
 		return silence, s.usage("give either --connection or --jobs")
 	case jobs:
 		return silence, serveJobs(s)
@@ -66,68 +66,64 @@ func runMCP(s *step) (result, error) {
 	if err != nil {
 		return silence, err
 	}
-	desk, err := action.OpenDesk(s.ctx, connections, names, id)
+	session, err := mcpsession.Open(s.ctx, connections, names, id)
 	if err != nil {
 		return silence, err
 	}
-	if desk.AwaitsTask {
-		s.notice("bailinghub: nothing runs until a task is bound: bailinghub task bind ID --conversation=%s", operator.Quote(desk.ID))
+	if session.AwaitsTask {
+		s.notice("bailinghub: nothing runs until a task is bound: bailinghub task bind ID --conversation=%s", operator.Quote(session.ID))
 	}
-	server := &deskServer{step: s, desk: desk, patience: invocation.Patience{Wait: mcpWait}}
+	server := &sessionServer{step: s, session: session, wait: invocation.Wait{For: mcpWait}}
 	if s.flags.IsSet("wait") {
-		server.patience.Wait = s.flags.Duration("wait")
+		server.wait.For = s.flags.Duration("wait")
 	}
 	return silence, server.serve()
 }
 
-// deskServer offers one conversation through a fixed list of tools.
-type deskServer struct {
+// sessionServer offers one conversation through a fixed list of tools.
+type sessionServer struct {
 	*step
-	desk     *action.Desk
-	patience invocation.Patience
-	idle     *time.Timer
+	session *mcpsession.Session
+	wait    invocation.Wait
+	idle    *time.Timer
 }
 
-func (d *deskServer) serve() error {
-	audience := d.desk.Scope.Audience(true)
-	server := mcp.NewServer(&mcp.Implementation{Name: "bailinghub", Version: version()}, &mcp.ServerOptions{Instructions: turn.Instructions(d.desk.Scope)})
+func (m *sessionServer) serve() error {
+	audience := m.session.Scope.Audience(true)
+	server := mcp.NewServer(&mcp.Implementation{Name: "bailinghub", Version: version()}, &mcp.ServerOptions{Instructions: turn.Instructions(m.session.Scope)})
 	for _, definition := range append(audience.MetaTools(), audience.InvokeDefinition()) {
 		acts := definition.Name == catalog.InvokeTool || definition.Name == catalog.ResumeTool
 		if definition.Name == catalog.SearchTool && audience.Wrapped() {
 			// Some hosts never show a server's instructions.
-			definition.Description += "\n\n" + turn.Roster(d.desk.Scope)
+			definition.Description += "\n\n" + turn.Roster(m.session.Scope)
 		}
 		server.AddTool(&mcp.Tool{
 			Name: definition.Name, Description: definition.Description, InputSchema: definition.InputSchema,
 			Annotations: &mcp.ToolAnnotations{ReadOnlyHint: !acts, DestructiveHint: &acts, IdempotentHint: true},
-		}, d.handle)
+		}, m.handle)
 	}
-	d.idle = time.AfterFunc(action.IdleTurn, func() { d.finishTurn(false) })
-	defer d.finishTurn(true)
-	defer d.idle.Stop()
-	return serveMCP(d.step, server)
+	m.idle = time.AfterFunc(mcpsession.IdleTurn, func() { m.finishTurn(m.session.Rest) })
+	defer m.finishTurn(m.session.Close)
+	defer m.idle.Stop()
+	return serveMCP(m.step, server)
 }
 
 // finishTurn delivers on a best effort. The rest stays pending for `sync`.
-func (d *deskServer) finishTurn(hurry bool) {
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(d.ctx), mcpFarewell)
+func (m *sessionServer) finishTurn(finish func(context.Context) error) {
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(m.ctx), mcpFarewell)
 	defer cancel()
-	err := action.Tidy(ctx, d.desk.Group, hurry)
-	if err == nil {
-		_, err = turn.Deliver(ctx, d.desk.Group, turn.DeliveryOptions{})
-	}
-	if err != nil {
-		d.notice("bailinghub: %v. Run `bailinghub sync --all` later.", fault.From(err))
+	if err := finish(ctx); err != nil {
+		m.notice("bailinghub: %v. Run `bailinghub sync --all` later.", fault.From(err))
 	}
 }
 
-func (d *deskServer) handle(ctx context.Context, request *mcp.CallToolRequest) (*mcp.CallToolResult, error) {
-	defer d.idle.Reset(action.IdleTurn + time.Second)
+func (m *sessionServer) handle(ctx context.Context, request *mcp.CallToolRequest) (*mcp.CallToolResult, error) {
+	defer m.idle.Reset(mcpsession.IdleTurn + time.Second)
 	ctx, cancel := context.WithTimeout(ctx, mcpDeadline)
 	defer cancel()
 	call := catalog.ToolCall{Name: request.Params.Name, Input: jsontext.Value(request.Params.Arguments)}
 	if len(call.Input) == 0 {
 		call.Input = jsontext.Value("{}")
 	}
-	return toolResult(d.desk.Answer(ctx, call, d.patience)), nil
+	return toolResult(m.session.Answer(ctx, call, m.wait)), nil
 }

@@ -156,7 +156,7 @@ func (s *step) controlTransport() http.RoundTripper {
 		return s.RoundTripper
 	}
 	roots := x509.NewCertPool()
-	if data, err := os.ReadFile(s.variable("CA_FILE")); err == nil {
+	if data, err := os.ReadFile(s.pathVariable("CA_FILE")); err == nil {
 		decoded, _ := text.Decode("BAILINGHUB_CA_FILE", string(data))
 		roots.AppendCertsFromPEM([]byte(decoded))
 	}

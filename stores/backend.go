@@ -25,8 +25,9 @@ type Backend interface {
 	// Remove deletes the value and whatever an interrupted Write left of it.
 	// Removing nothing succeeds. A power cut may undo a removal.
 	Remove(key string) error
-	// RemoveAll deletes everything below dir, its locks included, so it is
-	// only for a dir whose locks guard nothing any more.
+	// RemoveAll deletes everything below dir, and nobody ever sees only a part
+	// of it gone. That includes its locks, so it is only for a dir whose locks
+	// guard nothing any more.
 	RemoveAll(dir string) error
 	// List returns the sorted names of the values and dirs directly in dir,
 	// which is "." for the top. A dir that holds no value may be left out.

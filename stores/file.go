@@ -7,6 +7,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"strings"
 )
 
 const (
@@ -79,13 +80,36 @@ func (f *Files) Remove(key string) error {
 	return nil
 }
 
-// RemoveAll implements Backend.
+// RemoveAll implements Backend by first renaming the directory out of sight.
 func (f *Files) RemoveAll(dir string) error {
 	name, err := f.locate(dir, false)
 	if err != nil {
 		return unlessAbsent(err)
 	}
-	return failure(name, whileShared(func() error { return os.RemoveAll(name) }))
+	removed := name + tempSuffix
+	// That name may still be taken by a removal that was killed.
+	if err = removeTree(removed); err == nil {
+		err = whileShared(func() error { return os.Rename(name, removed) })
+	}
+	if err == nil {
+		err = syncDir(filepath.Dir(name))
+	}
+	if err == nil {
+		err = removeTree(removed)
+	}
+	return unlessAbsent(failure(name, err))
+}
+
+func removeTree(name string) error { return whileShared(func() error { return os.RemoveAll(name) }) }
+
+// FinishRemovals deletes what is left of the directories in dir whose RemoveAll was killed.
+func (f *Files) FinishRemovals(dir string) {
+	entries, _ := f.entries(dir)
+	for _, entry := range entries {
+		if entry.IsDir() && strings.HasSuffix(entry.Name(), tempSuffix) {
+			_ = removeTree(filepath.Join(f.root, dir, entry.Name()))
+		}
+	}
 }
 
 // List implements Backend.

@@ -88,6 +88,16 @@ func (k Kind[T]) Put(b Backend, key string, value T) error {
 	return k.write(b, key, current+1, value)
 }
 
+// Replace stores value over anything, even damage. It is only for an index, which
+// can be made again from other records.
+func (k Kind[T]) Replace(b Backend, key string, value T) error {
+	current, err := k.Check(b, key)
+	if err != nil && !errors.Is(err, ErrCorrupt) {
+		return err
+	}
+	return k.write(b, key, current+1, value)
+}
+
 func (k Kind[T]) write(b Backend, key string, revision int64, value T) error {
 	raw, err := k.seal(key, revision, value)
 	if err != nil {
@@ -98,6 +108,12 @@ func (k Kind[T]) write(b Backend, key string, revision int64, value T) error {
 	}
 	return b.Write(key, raw)
 }
+
+// LocksDir has the locks that belong to no folder.
+const LocksDir = "locks"
+
+// LockName names the lock on one thing of a kind.
+func LockName(kind, id string) string { return LocksDir + "/" + kind + "-" + id }
 
 // briefLockWait is far longer than any hold that does not span a request.
 const briefLockWait = 10 * time.Second

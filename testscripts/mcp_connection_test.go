@@ -265,10 +265,10 @@ func TestMCPAcrossANewLogin(t *testing.T) {
 	o.wantEffects(3)
 }
 
-func TestMCPTurnEndedByAnotherServer(t *testing.T) {
+func TestMCPTurnEndedUnderARequest(t *testing.T) {
 	o := newOffice(t)
-	leaving, h := o.serveMCP("--connection shop"), o.serveMCP("--connection shop")
-	h.call(mcpSearch, `"query":"order note"`, "error", "")
+	h := o.serveMCP("--connection shop --wait 0s")
+	h.call(mcpInvoke, refundInput+`,"request_id":"refund"`, "state", "awaiting_approval")
 	o.exits(0, "sandbox", "fault", "hold", "--on", "session")
 	answered := make(chan bool, 1)
 	go func() {
@@ -276,7 +276,7 @@ func TestMCPTurnEndedByAnotherServer(t *testing.T) {
 		answered <- err == nil && !result.IsError
 	}()
 	o.exits(0, "sandbox", "await", "--held", "1")
-	leaving.quit()
+	o.exits(10, "connection", "logout", "shop")
 	o.exits(0, "sandbox", "release")
 	if !<-answered {
 		t.Error("the call failed")
@@ -298,11 +298,12 @@ func TestMCPTwoServersAtOnce(t *testing.T) {
 	calls.Wait()
 	o.wantEffects(1)
 
-	// One leaves and ends the turn. The other starts a new one, and still knows the id.
+	// One leaves, and the other goes on in the same turn.
+	servers[1].call(mcpSearch, `"query":"order"`, "error", "")
 	servers[0].quit()
 	servers[1].call(mcpInvoke, noteInput+`,"request_id":"note"`, "replayed", "true")
 	servers[1].call(mcpInvoke, `"tool":"order_get","arguments":{"order_id":"A-1001"}`, "data.notes", `["fragile"]`)
 	servers[1].quit()
-	o.want(o.exits(0, "sandbox", "state"), "runs.#.status", `["completed","completed"]`)
+	o.want(o.exits(0, "sandbox", "state"), "runs.#.status", `["completed"]`)
 	o.exits(0, "status", "--check")
 }

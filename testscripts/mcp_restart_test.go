@@ -4,6 +4,8 @@ import (
 	"os"
 	"path/filepath"
 	"testing"
+
+	"bailinghub/core/text"
 )
 
 func TestMCPKeepsNeedingATaskAfterANewLogin(t *testing.T) {
@@ -27,8 +29,10 @@ func TestMCPDoesNotPassOnAnotherPersonsCalls(t *testing.T) {
 	o.exits(0, "connection", "logout", "shop")
 	o.logIn("bob", "login", "shop")
 	h = o.serveMCP("--connection shop")
-	h.call(mcpInvoke, noteInput+`,"request_id":"note"`, "error.code", "id_conflict", "ok", "false")
 	h.call(mcpResume, note, "error.code", "invocation_binding_unavailable")
+	// Request ids follow the person, so this one is new.
+	h.call(mcpInvoke, noteInput+`,"request_id":"note"`, "state", "executed", "replayed", "")
+	o.want(o.exits(0, "sandbox", "state"), "effects.#.account", `["alice","bob"]`)
 }
 
 func TestMCPGuardsAWriteLeftOpenInAnEarlierConversation(t *testing.T) {
@@ -51,4 +55,83 @@ func TestMCPGuardsAWriteThatItResumedAfterARestart(t *testing.T) {
 	h = o.serveMCP("--connection shop --wait 0s")
 	h.call(mcpResume, refund, "state", "executed")
 	h.call(mcpInvoke, refundInput+`,"request_id":"second"`, "error.code", "duplicate_write")
+}
+
+func TestMCPConversationKeepsItsIDsFromAnotherPerson(t *testing.T) {
+	o := newOffice(t)
+	const flags = "--connection shop --conversation desk"
+	h := o.serveMCP(flags)
+	note := invocationIn(h.call(mcpInvoke, noteInput+`,"request_id":"note"`, "state", "executed"))
+	h.quit()
+	o.exits(0, "connection", "logout", "shop")
+	o.logIn("bob", "login", "shop")
+	h = o.serveMCP(flags)
+	h.call(mcpInvoke, noteInput+`,"request_id":"note"`, "error.code", "id_conflict", "ok", "false")
+	h.call(mcpResume, note, "error.code", "invocation_binding_unavailable")
+	o.wantEffects(1)
+}
+
+func TestMCPRequestIDsFollowThePersonAndNotTheName(t *testing.T) {
+	o := newOffice(t)
+	h := o.serveMCP("--connection shop --wait 0s")
+	h.call(mcpInvoke, noteInput+`,"request_id":"note"`, "state", "executed")
+	h.call(mcpInvoke, refundInput+`,"request_id":"refund"`, "state", "awaiting_approval")
+	h.quit()
+	o.logIn("alice", "login", "shop")
+	o.logIn("alice", "add", "renamed", "--app", "shop", "--workspace", "orders")
+	for _, name := range []string{"shop", "renamed", o.exits(0, "connection", "status", "shop").Get("key").Str} {
+		h := o.serveMCP("--connection " + name)
+		h.call(mcpInvoke, noteInput+`,"request_id":"note"`, "replayed", "true")
+		h.quit()
+	}
+	o.wantEffects(1)
+}
+
+func TestMCPServersThatComeAndGoLeaveAnothersGuardAlone(t *testing.T) {
+	o := newOffice(t)
+	h := o.serveMCP("--connection shop --wait 0s")
+	h.call(mcpInvoke, noteInput+`,"request_id":"first"`, "state", "executed")
+	stillGuarded := func() { h.call(mcpInvoke, noteInput+`,"request_id":"second"`, "error.code", "duplicate_write") }
+	comeAndGo := func() {
+		busy := o.serveMCP("--connection shop")
+		busy.call(mcpSearch, `"query":"order"`, "error", "")
+		busy.quit()
+	}
+
+	o.serveMCP("--connection shop").quit()
+	stillGuarded()
+	comeAndGo()
+	stillGuarded()
+
+	// A logout ends the turn before it is refused.
+	h.call(mcpInvoke, refundInput+`,"request_id":"refund"`, "state", "awaiting_approval")
+	o.exits(10, "connection", "logout", "shop")
+	stillGuarded()
+
+	// A killed server's model goes on in the next one, though another ended the turn.
+	other := o.serveMCP("--connection shop")
+	other.call(mcpSearch, `"query":"order"`, "error", "")
+	o.check(h.server.Process.Kill())
+	_ = h.server.Wait()
+	other.quit()
+	h = o.serveMCP("--connection shop")
+	stillGuarded()
+	o.wantEffects(1)
+
+	// Once the last server has left, the same write can be asked for again.
+	h.quit()
+	o.serveMCP("--connection shop").call(mcpInvoke, noteInput+`,"request_id":"second"`, "state", "executed")
+}
+
+func TestMCPStartsBesideADamagedConversationThatWasAbandoned(t *testing.T) {
+	o := newOffice(t)
+	h := o.serveMCP("--connection shop")
+	h.call(mcpInvoke, noteInput+`,"request_id":"note"`, "state", "executed")
+	h.quit()
+	o.check(os.Truncate(filepath.Join(o.home, "conversations", text.Hash("mcp/1/shop"), "head"), 10))
+	o.exits(9, "mcp", "--connection", "shop")
+	o.exits(0, "conversation", "abandon", "mcp/1/shop", "--force")
+	h = o.serveMCP("--connection shop")
+	h.call(mcpInvoke, noteInput+`,"request_id":"note"`, "replayed", "true")
+	h.call(mcpInvoke, `"tool":"order_get","arguments":{"order_id":"A-1001"}`, "data.notes", `["fragile"]`)
 }

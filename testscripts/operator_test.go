@@ -2,6 +2,7 @@ package testscripts
 
 import (
 	"encoding/json"
+	"io/fs"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -15,6 +16,7 @@ import (
 	"github.com/rogpeppe/go-internal/testscript"
 	"github.com/tidwall/gjson"
 
+	"bailinghub/core/ledger"
 	"bailinghub/core/text"
 	"bailinghub/stores"
 )
@@ -25,6 +27,8 @@ import (
 //	spell-id VAR TEXT           sets a variable to TEXT, with Go's escapes
 //	hub-text PATH FILE          asserts that the strings at PATH of `sandbox state`, joined, are FILE
 //	folder-of VAR ID            sets a variable to a conversation's folder below the home
+//	record-of VAR ID            sets a variable to an invocation's record below the home
+//	count-files DIR N           asserts how many files are below DIR
 //	backdate KEY FIELD DURATION moves the times in a record's FIELD back
 //	paste CODE PATH [OLD NEW]   gives the command at PATH of the last output to sh
 //	paste-quoted CODE FILE      the same for the last `command` in FILE, such as stderr
@@ -36,6 +40,10 @@ func init() {
 	topicCommands["folder-of"] = plain(2, func(ts *testscript.TestScript, args []string) {
 		ts.Setenv(args[0], "conversations/"+text.Hash(args[1]))
 	})
+	topicCommands["record-of"] = plain(2, func(ts *testscript.TestScript, args []string) {
+		ts.Setenv(args[0], ledger.RecordKey(ledger.RecordName(args[1])))
+	})
+	topicCommands["count-files"] = plain(2, countFilesCommand)
 	topicCommands["backdate"] = plain(3, backdateCommand)
 	topicCommands["paste"] = plain(2, func(ts *testscript.TestScript, args []string) {
 		pasteLine(ts, args[0], strings.NewReplacer(args[2:]...).Replace(gjson.Get(worldOf(ts).document, args[1]).Str))
@@ -76,6 +84,19 @@ func hubTextCommand(ts *testscript.TestScript, args []string) {
 	}
 	if want := ts.ReadFile(args[1]); got.String() != want {
 		ts.Fatalf("the Hub has %d bytes (%.80q), want %d (%.80q)", got.Len(), got.String(), len(want), want)
+	}
+}
+
+func countFilesCommand(ts *testscript.TestScript, args []string) {
+	var files []string
+	ts.Check(filepath.WalkDir(ts.MkAbs(args[0]), func(name string, entry fs.DirEntry, err error) error {
+		if err == nil && !entry.IsDir() {
+			files = append(files, name)
+		}
+		return err
+	}))
+	if strconv.Itoa(len(files)) != args[1] {
+		ts.Fatalf("there are %d files: %s", len(files), strings.Join(files, "\n"))
 	}
 }
 

@@ -206,6 +206,12 @@ func (m *Manager) update(ctx context.Context, change func(*Registry) error) erro
 	})
 }
 
+// HasRegistry reports whether there may ever have been a login here.
+func (m *Manager) HasRegistry() bool {
+	registry, err := m.Registry()
+	return err != nil || !registry.absent
+}
+
 // UpgradeRegistry stores the registry, if there is one, in the current format,
 // after which older programs refuse the home.
 func (m *Manager) UpgradeRegistry(ctx context.Context) error {

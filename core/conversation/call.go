@@ -2,222 +2,201 @@ package conversation
 
 import (
 	"cmp"
+	"context"
 	"slices"
-	"strings"
-	"time"
 
 	"bailinghub/core/fault"
-	"bailinghub/core/hub"
+	"bailinghub/core/ledger"
 	"bailinghub/core/text"
 	"bailinghub/stores"
 )
 
-// The states that are ours rather than the Hub's.
-const (
-	// Unknown is stored before every request that can dispatch.
-	Unknown hub.State = "unknown"
-	// NotDispatched means that the call provably never ran.
-	NotDispatched hub.State = "not_dispatched"
-)
-
-// A person's verdicts.
-const (
-	Applied    = "applied"
-	NotApplied = "not-applied"
-	Abandoned  = "abandoned"
-)
+// Calls are recorded in the ledger. The head lists the open ones, from before
+// their record says so until after it no longer does.
 
 const maxOpenCalls = 1000
 
-// Call is the journal's record of a business call: what it is bound to and
-// where it stands. Never its arguments or result.
-type Call struct {
-	ID     string `json:"id"`
-	Turn   string `json:"turn"`
-	CallID string `json:"call_id"`
-	Ref    string `json:"ref"`
-	RunID  string `json:"run_id"`
-	Tool   string `json:"tool"`
-	// Alias is the tool's scoped name, across systems.
-	Alias       string `json:"alias,omitempty"`
-	Declaration string `json:"declaration"`
-	Revision    string `json:"revision"`
-	ReadOnly    bool   `json:"readonly,omitzero"`
-	Idempotent  bool   `json:"idempotent,omitzero"`
-	// Fingerprint is a keyed digest of member, tool and arguments. Typed lets a
-	// repeat be compared with it after the schema is gone.
-	Fingerprint string   `json:"fingerprint"`
-	Typed       []string `json:"typed,omitempty"`
-	// Previous is the call before this one in its run.
-	Previous  string    `json:"previous,omitempty"`
-	CreatedAt time.Time `json:"created_at"`
-
-	State  hub.State `json:"state"`
-	SentAt time.Time `json:"sent_at"`
-	// Acknowledged means that the Hub has shown a record of the call.
-	Acknowledged   bool  `json:"acknowledged,omitzero"`
-	BusinessStatus int   `json:"business_status,omitzero"`
-	ApprovalID     int64 `json:"approval_id,omitzero"`
-	// RetryAt is the deadline of a rate limit.
-	RetryAt time.Time `json:"retry_at,omitzero"`
-	Settled string    `json:"settled,omitempty"`
-}
-
-// OpenCall is what the duplicate guard needs of an open call.
+// OpenCall is a call that may be open. Its record decides.
 type OpenCall struct {
-	ID          string `json:"id"`
-	Fingerprint string `json:"fingerprint,omitempty"`
+	Record      string `json:"record"`
+	Fingerprint string `json:"fingerprint"`
+	// Stored means that the record was written, so that its absence is damage and
+	// not a reservation that was cut short.
+	Stored bool `json:"stored,omitzero"`
 }
 
-// RateLimited reports a call that has not run, and may after RetryAt.
-func (c *Call) RateLimited() bool {
-	return c.State == hub.RejectedBeforeDispatch && !c.RetryAt.IsZero()
-}
+// Ledger is the ledger of the conversation's store.
+func (c *Conversation) Ledger() ledger.Ledger { return ledger.Ledger{Store: c.store} }
 
-// Applied reports a call that took effect, by the Hub's word or a person's.
-func (c *Call) Applied() bool { return c.State == hub.Executed || c.Settled == Applied }
-
-// MayHaveApplied reports a final answer that leaves a write in doubt.
-func (c *Call) MayHaveApplied() bool {
-	return c.State == hub.ReconciliationRequired || c.State == hub.BusinessRejected && c.BusinessStatus >= 500 && !c.ReadOnly
-}
-
-// Unfinished reports a call that the Hub may yet run or answer for.
-func (c *Call) Unfinished() bool {
-	return c.Settled == "" && (c.State == Unknown || c.State == hub.InProgress || c.State == hub.AwaitingApproval || c.RateLimited())
-}
-
-// Open reports a call that somebody must come back to. A read changes nothing,
-// so only an approval keeps one open.
-func (c *Call) Open() bool {
-	if c.ReadOnly && c.ApprovalID == 0 {
-		return false
-	}
-	return c.Unfinished() || c.Settled == "" && c.MayHaveApplied()
-}
-
-// NeverRan reports a call that is absent or provably was not dispatched.
-func (c *Call) NeverRan() bool { return c == nil || c.State == NotDispatched }
-
-// Invocation is the call as the Hub knows it, without arguments.
-func (c *Call) Invocation() hub.Invocation {
-	return hub.Invocation{ID: c.ID, Revision: c.Revision, RunID: c.RunID, Tool: c.Tool}
-}
-
-const (
-	callPrefix    = "call-"
-	appliedPrefix = "applied-"
-)
-
-// Call finds a call by invocation id, or returns nil.
-func (s *State) Call(id string) (*Call, error) {
-	if !hub.IsDigest(id) || !s.Scope.Business() {
-		return nil, nil
-	}
-	found, err := s.entry(callPrefix + id)
-	if err == nil && found.Call == nil && slices.ContainsFunc(s.Head.OpenCalls, func(open OpenCall) bool { return open.ID == id }) {
-		err = stores.Corrupt(s.key("journal/"+callPrefix+id), "missing")
-	}
-	return found.Call, err
-}
-
-// LinkedCall loads a call that another record names, and so must exist.
-func (s *State) LinkedCall(id string) (*Call, error) {
-	call, err := s.Call(id)
+// ownCall loads a record that the conversation names. It is nil if the record was
+// never written, or if its id never ran here and has moved to another conversation.
+func (s *State) ownCall(record string) (*ledger.Call, error) {
+	call, err := s.Ledger().Load(record)
 	if err == nil && call == nil {
-		err = stores.Corrupt(s.key("journal/"+callPrefix+id), "missing")
+		err = s.RequireAbsent(record)
 	}
-	return call, err
+	if call == nil || call.Conversation != s.ID {
+		return nil, err
+	}
+	return call, nil
+}
+
+// RequireAbsent fails if the conversation knows of a record that the ledger lacks.
+func (s *State) RequireAbsent(record string) error {
+	if slices.ContainsFunc(s.Head.OpenCalls, func(open OpenCall) bool { return open.Record == record && open.Stored }) {
+		return stores.Corrupt(ledger.RecordKey(record), "missing")
+	}
+	return s.RequireUpgraded()
 }
 
 // OpenCalls loads the open calls, oldest first.
-func (s *State) OpenCalls() ([]*Call, error) {
-	var ids []string
+func (s *State) OpenCalls() (calls []*ledger.Call, err error) {
 	for _, open := range s.Head.OpenCalls {
-		ids = append(ids, open.ID)
-	}
-	return s.calls(ids)
-}
-
-// AllCalls loads the whole journal of calls, oldest first.
-func (s *State) AllCalls() ([]*Call, error) {
-	names, err := s.entryNames()
-	if err != nil {
-		return nil, err
-	}
-	var ids []string
-	for _, name := range names {
-		if id, ok := strings.CutPrefix(name, callPrefix); ok {
-			ids = append(ids, id)
-		}
-	}
-	return s.calls(ids)
-}
-
-func (s *State) calls(ids []string) (calls []*Call, err error) {
-	for _, id := range ids {
-		call, err := s.LinkedCall(id)
+		call, err := s.ownCall(open.Record)
 		if err != nil {
 			return nil, err
 		}
-		calls = append(calls, call)
+		if call.Open() {
+			calls = append(calls, call)
+		}
 	}
-	slices.SortStableFunc(calls, func(a, b *Call) int { return a.CreatedAt.Compare(b.CreatedAt) })
-	return calls, nil
+	return oldestFirst(calls), s.RequireUpgraded()
 }
 
-func appliedName(turn, fingerprint string) string {
-	return appliedPrefix + text.Hash(turn, fingerprint)[:32]
+func oldestFirst(calls []*ledger.Call) []*ledger.Call {
+	slices.SortStableFunc(calls, func(a, b *ledger.Call) int { return a.CreatedAt.Compare(b.CreatedAt) })
+	return calls
 }
 
-// Duplicate returns the id of an earlier write that call would repeat: one that
-// is open, or that was applied in this turn and is not idempotent.
-func (s *State) Duplicate(call *Call) (string, error) {
+const appliedPrefix = "applied-"
+
+// appliedName names the note that a write took effect in the open turn.
+func (h *Head) appliedName(fingerprint string) string {
+	return appliedPrefix + text.Hash(cmp.Or(h.GuardTurn, h.Turn.ID), fingerprint)[:32]
+}
+
+func repeatWouldHarm(call *ledger.Call) bool {
+	return call != nil && call.Applied() && !call.ReadOnly && !call.Idempotent
+}
+
+// Duplicate returns the invocation id of an earlier write that call would repeat:
+// one that is open, or that was applied in the open turn and is not idempotent.
+func (s *State) Duplicate(call *ledger.Call) (string, error) {
 	if call.ReadOnly {
 		return "", nil
 	}
 	for _, open := range s.Head.OpenCalls {
-		if open.Fingerprint == call.Fingerprint && open.ID != call.ID {
-			return open.ID, nil
+		if open.Fingerprint != call.Fingerprint || open.Record == call.Name() {
+			continue
+		}
+		// One that is applied and still listed has only just ended, or its command was killed.
+		switch other, err := s.ownCall(open.Record); {
+		case err != nil:
+			return "", err
+		case other.Open() || repeatWouldHarm(other):
+			return other.ID, nil
 		}
 	}
-	applied, err := s.entry(appliedName(call.Turn, call.Fingerprint))
+	applied, err := s.entry(s.Head.appliedName(call.Fingerprint))
 	return applied.Note, err
 }
 
-// Reserve journals a call as Unknown, which must happen before it is first sent.
-func (tx *Tx) Reserve(turn *Turn, call *Call) error {
+// Reserve stores a call as Unknown, which must happen before it is first sent.
+// For a write, the caller is within the ledger's WithGuard. isNew is false for a
+// call that this run has counted already.
+func (tx *Tx) Reserve(ctx context.Context, turn *Turn, call *ledger.Call, isNew bool) error {
 	if len(tx.Head.OpenCalls) >= maxOpenCalls {
 		return fault.TooManyOpenCalls.New("this conversation has %d open calls", maxOpenCalls)
 	}
+	if isNew {
+		run := turn.Runs[call.Actor.Ref]
+		run.Calls++
+		turn.setRun(call.Actor.Ref, run)
+		tx.listCall(call)
+	}
 	if call.CreatedAt.IsZero() {
-		run := turn.Runs[call.Ref]
-		call.CreatedAt, call.Previous = now(), run.LastCall
-		run.LastCall, run.Calls = call.ID, run.Calls+1
-		turn.setRun(call.Ref, run)
+		call.CreatedAt = now()
 	}
 	turn.use(cmp.Or(call.Alias, call.Tool))
+	tx.changed = true
 	tx.Sending(call)
+	tx.beside = append(tx.beside, func() error { return tx.Ledger().AddAlias(ctx, call) })
+	if !call.ReadOnly {
+		tx.listOpen(call, false)
+		tx.beside = append(tx.beside, func() error { return tx.Ledger().AddGuard(call) })
+	}
 	return nil
 }
 
-// Sending journals that a request which can dispatch the call is about to leave.
-func (tx *Tx) Sending(call *Call) {
-	call.State, call.SentAt = Unknown, now()
-	tx.PutCall(call)
+// Sending stores that a request which can dispatch the call is about to leave.
+func (tx *Tx) Sending(call *ledger.Call) {
+	call.State, call.SentAt, call.Refused = ledger.Unknown, now(), false
+	tx.putAfter(call)
 }
 
-// PutCall stores where a call stands. The caller holds the call's lock.
-func (tx *Tx) PutCall(call *Call) {
-	stored := *call
-	tx.journal(callPrefix+call.ID, entry{Call: &stored})
-	head := &tx.Head
-	head.OpenCalls = slices.DeleteFunc(head.OpenCalls, func(open OpenCall) bool { return open.ID == call.ID })
-	if call.Open() {
-		head.OpenCalls = append(head.OpenCalls, OpenCall{call.ID, call.Fingerprint})
+func (tx *Tx) putAfter(call *ledger.Call) {
+	tx.after = append(tx.after, func() error { return tx.Ledger().Put(call) })
+}
+
+// SaveCall stores where one of the conversation's calls stands, even if ctx has
+// ended. The caller holds the call's lock.
+func (c *Conversation) SaveCall(ctx context.Context, call *ledger.Call) error {
+	if !call.Open() {
+		if err := c.Ledger().Put(call); err != nil || call.PlainRead() {
+			return err
+		}
 	}
-	if call.Applied() && !call.ReadOnly && !call.Idempotent && head.Turn != nil {
+	err := c.Record(ctx, func(tx *Tx) error {
+		if call.Open() {
+			tx.putAfter(call)
+		}
+		// The conversation of a finished `call` may have been pruned.
+		if tx.Scope.Business() {
+			tx.noteCall(call)
+		}
+		return nil
+	})
+	if err == nil {
+		_ = c.Ledger().UpdateGuard(context.WithoutCancel(ctx), call) // a stale entry is harmless
+	}
+	return err
+}
+
+func (tx *Tx) noteCall(call *ledger.Call) {
+	if call.Open() {
+		tx.listOpen(call, true)
+		return
+	}
+	tx.unlistOpen(call.Name())
+	if repeatWouldHarm(call) && tx.Head.Turn != nil && call.DigestKey == tx.Head.DigestKey {
 		// An approval from an earlier turn counts for the turn in which it runs.
-		tx.journal(appliedName(head.Turn.ID, call.Fingerprint), entry{Note: call.ID})
+		tx.journal(tx.Head.appliedName(call.Fingerprint), entry{Note: call.ID})
+	}
+}
+
+func (tx *Tx) listOpen(call *ledger.Call, stored bool) {
+	if open := (OpenCall{call.Name(), call.Fingerprint, stored}); !slices.Contains(tx.Head.OpenCalls, open) {
+		tx.unlistOpen(call.Name())
+		tx.Head.OpenCalls, tx.changed = append(tx.Head.OpenCalls, open), true
+	}
+}
+
+func (tx *Tx) unlistOpen(record string) {
+	if i := slices.IndexFunc(tx.Head.OpenCalls, func(open OpenCall) bool { return open.Record == record }); i >= 0 {
+		tx.Head.OpenCalls, tx.changed = slices.Delete(tx.Head.OpenCalls, i, i+1), true
+	}
+}
+
+// DropClosedCalls takes the calls off the head's list that a killed command left
+// on it. One whose record cannot be read stays.
+func (tx *Tx) DropClosedCalls() {
+	for _, open := range slices.Clone(tx.Head.OpenCalls) {
+		switch call, err := tx.ownCall(open.Record); {
+		case err != nil || call.Open():
+		case call == nil:
+			tx.unlistOpen(open.Record)
+		default:
+			tx.noteCall(call)
+		}
 	}
 }

@@ -7,7 +7,6 @@
 package conversation
 
 import (
-	"context"
 	"slices"
 
 	"bailinghub/core/fault"
@@ -28,10 +27,12 @@ func Open(store stores.Backend, id string) (*Conversation, error) {
 	if err := text.CheckID("conversation id", id); err != nil {
 		return nil, err
 	}
-	c := inFolder(store, text.Hash(id))
+	c := inFolder(store, folderOf(id))
 	c.ID = id
 	return c, nil
 }
+
+func folderOf(id string) string { return text.Hash(id) }
 
 func inFolder(store stores.Backend, hash string) *Conversation {
 	c := &Conversation{store: store, hash: hash}
@@ -39,9 +40,10 @@ func inFolder(store stores.Backend, hash string) *Conversation {
 	return c
 }
 
-const conversationsDir = "conversations"
+// Dir has a folder for each conversation.
+const Dir = "conversations"
 
-func (c *Conversation) dir() string            { return conversationsDir + "/" + c.hash }
+func (c *Conversation) dir() string            { return Dir + "/" + c.hash }
 func (c *Conversation) key(name string) string { return c.dir() + "/" + name }
 
 // Every id that the Hub sees is derived, so a repeat finds its own earlier work.
@@ -59,11 +61,6 @@ func (c *Conversation) HubMessageID(role, turn string) string {
 	return "bh." + role + "." + c.turnKey(turn)
 }
 
-// InvocationID is a call's id on the Hub.
-func (c *Conversation) InvocationID(turn, callID string) string {
-	return text.Hash("invocation", c.ID, turn, callID)
-}
-
 // Ref is how a model names a member. It means nothing in another conversation.
 func (c *Conversation) Ref(connectionKey string) string {
 	return "auth_" + text.Hash(c.ID, connectionKey)[:24]
@@ -76,6 +73,8 @@ type State struct {
 	Head  Head
 
 	scopeRevision, headRevision int64
+	// pruning means that Head.Pruned is so far stored only as a mark.
+	pruning bool
 }
 
 // Read takes no lock.
@@ -85,10 +84,17 @@ func (c *Conversation) Read() (*State, error) {
 		return s, err
 	}
 	var err error
-	if s.Head, s.headRevision, err = headKind.Load(c.store, c.key("head")); err == nil && s.headRevision == 0 {
-		err = stores.Corrupt(c.key("head"), "missing from a started conversation")
+	if s.Head, s.headRevision, err = headKind.Load(c.store, c.key("head")); err != nil {
+		return s, err
 	}
-	return s, err
+	if s.headRevision > 0 {
+		return s, s.loadPruningMark()
+	}
+	// A prune may have removed both between the two reads.
+	if err := s.loadScope(); err != nil || !s.Scope.Business() {
+		return s, err
+	}
+	return s, stores.Corrupt(c.key("head"), "missing from a started conversation")
 }
 
 func (s *State) loadScope() (err error) {
@@ -120,46 +126,4 @@ func (c *Conversation) Existing() (*State, error) {
 		err = fault.ConversationNotFound.New("there is no conversation with this id")
 	}
 	return s, err
-}
-
-// LockCall keeps other processes from sending or settling one call. It is held
-// across the network, and so must be taken before any other lock.
-func (c *Conversation) LockCall(ctx context.Context, invocationID string) (unlock func(), err error) {
-	return c.store.Lock(ctx, c.key("call-"+invocationID))
-}
-
-// LockOwner marks a live process as the one that opens and ends this
-// conversation's turns, where no host does.
-func (c *Conversation) LockOwner(ctx context.Context) (unlock func(), err error) {
-	return c.store.Lock(ctx, c.key("owner"))
-}
-
-// Verify reads every record that the head counts on.
-func (s *State) Verify() error {
-	if s.Scope.State == Lost && s.scopeRevision == 0 {
-		return stores.Corrupt(s.key("scope"), "missing")
-	}
-	for _, err := range s.Events(Cursor{}) {
-		if err != nil {
-			return err
-		}
-	}
-	for _, owed := range s.Head.Owed {
-		if _, err := s.Completions(owed.Turn); err != nil && !s.Head.Pruned {
-			return err
-		}
-	}
-	names, err := s.entryNames()
-	for _, name := range names {
-		if err == nil {
-			_, err = s.entry(name)
-		}
-	}
-	if err == nil {
-		_, err = s.OpenCalls()
-	}
-	if err == nil {
-		_, _, err = windowKind.Load(s.store, s.key("tools"))
-	}
-	return err
 }

@@ -12,6 +12,7 @@ import (
 	"pgregory.net/rapid"
 
 	"bailinghub/core/hub"
+	"bailinghub/core/ledger"
 	"bailinghub/core/text"
 	"bailinghub/stores"
 )
@@ -72,12 +73,18 @@ func (f fixture) state() *State {
 	return state
 }
 
-// write takes one call through its two commits.
-func (f fixture) write(turn, id string) *Call {
-	call := &Call{ID: f.InvocationID(turn, id), Turn: turn, Ref: "a", Tool: "note", Fingerprint: id}
-	f.step(func(tx *Tx) error { return tx.Reserve(tx.Head.Turn, call) })
-	call.State = hub.Executed
-	f.step(func(tx *Tx) error { tx.PutCall(call); return nil })
+// write takes one call through its reservation and its result.
+func (f fixture) write(turn, id string) *ledger.Call {
+	call := &ledger.Call{
+		ID: ledger.ID{Space: f.ID, Turn: turn, Name: id}.Invocation(), Conversation: f.ID, Turn: turn,
+		Actor: ledger.Actor{Ref: "a"}, Tool: "note", DigestKey: f.state().Head.DigestKey, Fingerprint: id, Guard: id,
+	}
+	call.Key = call.Name()
+	f.step(func(tx *Tx) error { return tx.Reserve(f.t.Context(), tx.Head.Turn, call, true) })
+	call.State = ledger.Executed
+	if err := f.SaveCall(f.t.Context(), call); err != nil {
+		f.t.Fatal(err)
+	}
 	return call
 }
 
@@ -102,25 +109,21 @@ func TestATurnCostsTheSameHoweverOldTheConversation(t *testing.T) {
 	}
 }
 
-func TestACallIsTwoDurableWritesAndIsFoundAfterItLeavesTheHead(t *testing.T) {
+func TestACallIsFoundAfterItLeavesTheHead(t *testing.T) {
 	f := frozen(t)
 	f.step(func(tx *Tx) error { tx.BeginTurn("1", "question", false); return nil })
-	f.store.writes = 0
 	first := f.write("1", "first")
-	if f.store.writes != 2 {
-		t.Errorf("%d writes", f.store.writes)
-	}
-	for i := range 40 {
+	for i := range 2 * callsPerPage {
 		f.write("1", fmt.Sprint(i))
 	}
 	state := f.state()
-	if _, inHead := state.Head.Recent[callPrefix+first.ID]; inHead {
-		t.Fatal("the head keeps old calls")
+	if len(state.Head.Calls.Newest) != 1 || len(state.Head.OpenCalls) > 0 || len(state.Head.Recent) > maxRecentWeight+1 {
+		t.Fatalf("the head keeps old calls: %+v", state.Head)
 	}
-	if call, err := state.Call(first.ID); err != nil || call == nil || call.State != hub.Executed {
-		t.Errorf("got %+v, %v", call, err)
+	if calls, err := state.AllCalls(); err != nil || len(calls) != 2*callsPerPage+1 || calls[0].ID != first.ID {
+		t.Errorf("got %d calls, %v", len(calls), err)
 	}
-	if original, _ := state.Duplicate(&Call{ID: "other", Turn: "1", Fingerprint: "first"}); original != first.ID {
+	if original, _ := state.Duplicate(&ledger.Call{ID: text.Hash("other"), Fingerprint: "first"}); original != first.ID {
 		t.Errorf("the duplicate guard found %q", original)
 	}
 }

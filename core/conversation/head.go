@@ -5,11 +5,12 @@ import (
 	"time"
 
 	"bailinghub/core/fault"
+	"bailinghub/core/ledger"
 	"bailinghub/core/text"
 	"bailinghub/stores"
 )
 
-var headKind = stores.Kind[Head]{Schema: "bailinghub.head", Version: 2, Limit: 8 << 20, Upgrades: map[int]stores.Upgrade{1: stores.Unchanged}}
+var headKind = stores.Kind[Head]{Schema: "bailinghub.head", Version: 2, Limit: 8 << 20, Upgrades: map[int]stores.Upgrade{1: editing(setCallsAside)}}
 
 // Head is what is open in a conversation now. It holds no text, and nothing in
 // it grows with finished work.
@@ -20,6 +21,7 @@ type Head struct {
 	Turn      *Turn      `json:"turn,omitzero"`
 	Turns     int        `json:"turns"`
 	OpenCalls []OpenCall `json:"open_calls,omitempty"`
+	Calls     callList   `json:"calls,omitzero"`
 	Owed      []Owed     `json:"owed,omitempty"`
 	Outbox    Outbox     `json:"outbox"`
 	Block     *Block     `json:"block,omitzero"`
@@ -31,6 +33,12 @@ type Head struct {
 	Abandoned  bool      `json:"abandoned,omitzero"`
 	Pruned     bool      `json:"pruned,omitzero"`
 	UpdatedAt  time.Time `json:"updated_at"`
+	// Servers names the MCP servers that work in the open turn.
+	Servers []string `json:"servers,omitempty"`
+	// GuardTurn, if set, is the earlier turn that the duplicate guard counts from.
+	GuardTurn string `json:"guard_turn,omitempty"`
+	// Format1 is set until the calls of an older conversation are in the ledger.
+	Format1 *format1Calls `json:"format1_calls,omitzero"`
 	// Recent is the newest journal entries, not yet in files of their own.
 	Recent map[string]entry `json:"recent,omitempty"`
 }
@@ -85,17 +93,18 @@ func (h *Head) Refusal() *Refusal {
 }
 
 // Busy reports anything that revoking a member or pruning would strand.
-func (h *Head) Busy() bool { return h.Turn != nil || len(h.OpenCalls) > 0 || h.Undelivered() }
+func (h *Head) Busy() bool {
+	return h.Turn != nil || len(h.OpenCalls) > 0 || h.Undelivered() || h.Format1 != nil && len(h.Format1.Open) > 0
+}
 
-func (h *Head) needsAttention() bool { return h.Busy() || h.Block != nil && !h.Closed() }
+// needsAttention leaves out a block where `call` or `mcp` has nothing open, since
+// they go on in a new conversation by themselves.
+func (s *State) needsAttention() bool {
+	return s.Head.Busy() || s.Head.Block != nil && !s.Head.Closed() && s.Owner() == ledger.ByHost
+}
 
 // Digest is a keyed digest of private content.
 func (h *Head) Digest(parts ...string) string { return text.KeyedHash(h.DigestKey, parts...)[:32] }
-
-// Fingerprint is the Digest of a call, made without copying its arguments.
-func (h *Head) Fingerprint(ref, tool string, arguments []byte) string {
-	return text.KeyedHash(h.DigestKey, []byte(ref), []byte(tool), arguments)[:32]
-}
 
 // Reject stores a block. A permanent one is never replaced.
 func (tx *Tx) Reject(block Block) {
@@ -118,15 +127,4 @@ func (tx *Tx) Abandon() {
 	if !tx.Head.Abandoned {
 		tx.Head.Abandoned, tx.changed = true, true
 	}
-}
-
-// Prune drops the text. The scope, head and journal stay, so the id cannot
-// start afresh and old calls still replay.
-func (tx *Tx) Prune() {
-	outbox := &tx.Head.Outbox
-	if !tx.Head.Pruned {
-		tx.Head.Pruned, outbox.Tail, tx.changed = true, nil, true
-	}
-	tx.after = append(tx.after, func() error { return tx.store.RemoveAll(tx.key("outbox")) })
-	tx.removeAfter("tools")
 }

@@ -24,8 +24,17 @@ func (c *Conversation) markKey() string { return pendingDir + "/" + c.hash }
 
 func (tx *Tx) markPending() error {
 	err := markKind.Put(tx.store, tx.markKey(), mark{tx.ID})
+	if errors.Is(err, stores.ErrCorrupt) && tx.hasEmptyMark() {
+		err = markKind.Replace(tx.store, tx.markKey(), mark{tx.ID})
+	}
 	tx.marked = err == nil
 	return err
+}
+
+// hasEmptyMark reports the mark that a killed prune leaves, which stands for none.
+func (c *Conversation) hasEmptyMark() bool {
+	_, err := c.store.Read(c.markKey(), 0)
+	return err == nil
 }
 
 // Reindex makes the index agree with the conversation, and reports whether its
@@ -36,16 +45,21 @@ func (tx *Tx) Reindex() (repaired bool, err error) {
 		err = tx.Unlist()
 	}
 	tx.marked = revision > 0 && tx.Scope.State != Lost
-	if err != nil || tx.marked || !tx.Head.needsAttention() {
+	if err != nil || tx.marked || !tx.needsAttention() {
 		return false, err
 	}
 	return true, tx.markPending()
 }
 
-// ClearStaleMark drops a mark that a killed step left behind.
-func (c *Conversation) ClearStaleMark(ctx context.Context) {
-	if state, err := c.Read(); err == nil && state.Scope.State != Lost && !state.Head.needsAttention() {
+// ClearStale drops the mark, and the listed calls, that a killed step left behind.
+func (c *Conversation) ClearStale(ctx context.Context) {
+	state, err := c.Read()
+	if err != nil || state.Scope.State == Lost {
+		return
+	}
+	if open, err := state.OpenCalls(); err == nil && (!state.needsAttention() || len(open) < len(state.Head.OpenCalls)) {
 		_ = c.Update(ctx, func(tx *Tx) error {
+			tx.DropClosedCalls()
 			tx.marked = true
 			return nil
 		})
@@ -62,13 +76,13 @@ type Listed struct {
 }
 
 // Folder is where the conversation is, below the home.
-func (l Listed) Folder() string { return conversationsDir + "/" + l.hash }
+func (l Listed) Folder() string { return Dir + "/" + l.hash }
 
 // Pending lists the conversations that may have open or undelivered work.
 func Pending(store stores.Backend) ([]Listed, error) { return list(store, pendingDir) }
 
 // All lists every conversation.
-func All(store stores.Backend) ([]Listed, error) { return list(store, conversationsDir) }
+func All(store stores.Backend) ([]Listed, error) { return list(store, Dir) }
 
 func list(store stores.Backend, dir string) (found []Listed, err error) {
 	names, err := store.List(dir)
@@ -95,4 +109,30 @@ func (l Listed) Open() (*Conversation, error) {
 		return nil, stores.Corrupt(c.key("scope"), "missing")
 	}
 	return Open(l.store, state.Scope.ConversationID)
+}
+
+// Listed returns the conversation as a listing would find it.
+func (c *Conversation) Listed() Listed { return Listed{c.store, c.hash} }
+
+// Read is Open and then Read. A folder that holds nothing is unselected.
+func (l Listed) Read() (*State, error) {
+	c, err := l.Open()
+	if c == nil {
+		return &State{Conversation: inFolder(l.store, l.hash), Scope: Scope{State: Unselected}}, err
+	}
+	return c.ReadListed()
+}
+
+// ReadListed reads a conversation that a listing found, so that finding nothing
+// is damage and not the end of its work.
+func (c *Conversation) ReadListed() (*State, error) {
+	state, err := c.Read()
+	if err != nil || state.Scope.State != Unselected {
+		return state, err
+	}
+	// A prune may have removed it since the listing, and its mark with it.
+	if revision, _ := markKind.Check(c.store, c.markKey()); revision > 0 {
+		err = stores.Corrupt(c.dir(), "missing, though it had open work")
+	}
+	return state, err
 }

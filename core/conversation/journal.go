@@ -1,24 +1,22 @@
 package conversation
 
 import (
-	"maps"
-	"slices"
+	"strings"
 
 	"bailinghub/stores"
 )
 
-// The journal holds what must be found by name for ever: calls, ended turns,
-// uploads, and notes of what was already said or done. A new entry is committed inside
+// The journal holds what must be found by name for ever: ended turns, uploads,
+// and notes of what was already said or done. A new entry is committed inside
 // the head, which makes a step one durable write. Later steps move entries to
 // files of their own, in batches.
 
-var entryKind = stores.Kind[entry]{Schema: "bailinghub.journal", Version: 2, Limit: 1 << 20, Upgrades: map[int]stores.Upgrade{1: stores.Unchanged}}
+var entryKind = stores.Kind[entry]{Schema: "bailinghub.journal", Version: 2, Limit: 1 << 20, Upgrades: map[int]stores.Upgrade{1: editing(unchainCalls)}}
 
 // maxRecentWeight keeps the head within a few kilobytes.
 const maxRecentWeight = 12
 
 type entry struct {
-	Call   *Call   `json:"call,omitzero"`
 	Turn   *Turn   `json:"turn,omitzero"`
 	Upload *upload `json:"upload,omitzero"`
 	Note   string  `json:"note,omitempty"`
@@ -40,11 +38,14 @@ func (s *State) entry(name string) (entry, error) {
 	return stored, err
 }
 
-func (s *State) entryNames() ([]string, error) {
+func (s *State) verifyJournal() error {
 	names, err := s.store.List(s.key("journal"))
-	names = slices.AppendSeq(names, maps.Keys(s.Head.Recent))
-	slices.Sort(names)
-	return slices.Compact(names), err
+	for _, name := range names {
+		if err == nil && !strings.HasPrefix(name, format1CallPrefix) {
+			_, err = s.entry(name)
+		}
+	}
+	return err
 }
 
 func (tx *Tx) journal(name string, value entry) {

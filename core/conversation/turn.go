@@ -3,7 +3,6 @@ package conversation
 import (
 	"maps"
 	"slices"
-	"strings"
 
 	"bailinghub/core/fault"
 	"bailinghub/core/hub"
@@ -44,9 +43,7 @@ type Run struct {
 	Starts Starts `json:"starts,omitzero"`
 	// QueryDigest is set across systems, where a search query starts the run.
 	QueryDigest string `json:"query_digest,omitempty"`
-	// LastCall begins the chain of this run's calls, newest first.
-	LastCall string `json:"last_call,omitempty"`
-	Calls    int    `json:"calls,omitzero"`
+	Calls       int    `json:"calls,omitzero"`
 }
 
 // Open reports a turn that exists and has not ended.
@@ -190,6 +187,7 @@ type Ending struct {
 func (tx *Tx) EndTurn(ending Ending) {
 	turn := tx.Head.Turn
 	turn.Status, turn.EndDigest, turn.Answered, turn.Used = ending.Status, ending.Digest, !text.Blank(ending.Answer), nil
+	tx.DropClosedCalls()
 	tx.Head.Turn = nil
 	tx.putTurn(turn)
 	tx.appendMessage(turn.ID, hub.AssistantMessage, ending.Answer)
@@ -204,6 +202,7 @@ func (tx *Tx) EndTurn(ending Ending) {
 			tx.dropInput(turn.ID, ref, run)
 		}
 	}
-	// These notes only matter while their turn is open.
-	maps.DeleteFunc(tx.Head.Recent, func(name string, _ entry) bool { return strings.HasPrefix(name, appliedPrefix) })
+	if tx.Head.GuardTurn == "" {
+		tx.forgetApplied()
+	}
 }

@@ -14,23 +14,25 @@ type Tx struct {
 	*State
 	changed bool
 	marked  bool
+	// keepsTime is for a change that is no activity in the conversation.
+	keepsTime bool
 	// journaled names the entries of Head.Recent that this step wrote.
 	journaled map[string]bool
-	// parts are written before the head, and caches beside it. after runs once
-	// the head is stored.
-	parts, caches, after []func() error
+	// parts are written before the head. beside is for caches and indexes, which
+	// a kill may leave ahead of it. after runs once the head is stored.
+	parts, beside, after []func() error
 	lastCheck            func() error
 }
 
 // Update runs change and commits what it did, unless it fails. Change must not
 // wait for the network, or send a request.
 func (c *Conversation) Update(ctx context.Context, change func(*Tx) error) error {
-	return stores.Locked(ctx, c.store, c.key("conversation"), func() error {
+	return stores.Locked(ctx, c.store, stores.LockName("conversation", c.hash[:32]), func() error {
 		state, err := c.Read()
 		if err != nil {
 			return err
 		}
-		tx := &Tx{State: state, marked: state.Head.needsAttention(), journaled: map[string]bool{}}
+		tx := &Tx{State: state, marked: state.needsAttention(), journaled: map[string]bool{}}
 		if err := change(tx); err != nil {
 			return err
 		}
@@ -51,7 +53,7 @@ func (c *Conversation) Record(ctx context.Context, change func(*Tx) error) error
 func (tx *Tx) LastCheck(check func() error) { tx.lastCheck = check }
 
 func (tx *Tx) commit() error {
-	if tx.changed && tx.Head.needsAttention() && !tx.marked {
+	if tx.changed && tx.needsAttention() && !tx.marked {
 		tx.parts = append(tx.parts, tx.markPending)
 	}
 	if err := together(tx.parts); err != nil {
@@ -62,20 +64,22 @@ func (tx *Tx) commit() error {
 			return err
 		}
 	}
-	last := tx.caches
+	last := tx.beside
 	if tx.changed {
-		tx.Head.UpdatedAt = now()
+		if !tx.keepsTime {
+			tx.Head.UpdatedAt = now()
+		}
 		last = append(last, func() error { return headKind.Save(tx.store, tx.key("head"), tx.headRevision, tx.Head) })
 	}
 	if err := together(last); err != nil {
 		return err
 	}
-	if tx.marked && !tx.Head.needsAttention() {
+	if tx.marked && !tx.needsAttention() {
 		// A stale mark costs one extra look, so failing to clear it is no failure.
 		_ = tx.store.Remove(tx.markKey())
 	}
-	for _, cleanUp := range tx.after {
-		if err := cleanUp(); err != nil {
+	for _, step := range tx.after {
+		if err := step(); err != nil {
 			return err
 		}
 	}

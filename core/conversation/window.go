@@ -44,7 +44,7 @@ func (s Scope) Found(member Member, revision string, tools []hub.Tool) catalog.F
 // StoreWindow replaces the open turn's window. It is only a cache of what the
 // Hub said, so a kill may keep it without the head, or the head without it.
 func (tx *Tx) StoreWindow(turn *Turn, window *catalog.Window) {
-	tx.caches = append(tx.caches, func() error { return windowKind.Put(tx.store, tx.key("tools"), storedWindow{turn.ID, *window}) })
+	tx.beside = append(tx.beside, func() error { return windowKind.Put(tx.store, tx.key("tools"), storedWindow{turn.ID, *window}) })
 	if turn.Used != nil {
 		turn.Used = nil
 		tx.putTurn(turn)

@@ -46,6 +46,7 @@ var (
 	BusinessRejected       = define("business_rejected", Refused, "The business system refused.", "Read the text and report it.")
 	RejectedBeforeDispatch = define("rejected_before_dispatch", Refused, "The Hub refused the arguments, or a policy did.", "Read the text. A corrected call needs a new call id.")
 	SettledNotApplied      = define("settled_not_applied", Refused, "A person settled the call as not applied, or abandoned it.", "If the action is still wanted, make a new call.")
+	ReadUnanswered         = define("read_unanswered", Unavailable, "The Hub got no answer to a read. A read changes nothing, so nothing is in doubt.", "Repeat the same call.")
 	OutcomeUnknown         = define("outcome_unknown", Unknown, "The call may have run. Repeating the same command is safe.", "Repeat the same command, or resume this invocation. Never use a new call id.")
 	Reconciliation         = define("reconciliation_required", Unknown, "The call was sent, and even the Hub does not know the outcome.", neverRepeat)
 	BusinessFailed         = define("business_failed", Unknown, "The business system answered a write with a 5xx, and may have applied it.", neverRepeat)

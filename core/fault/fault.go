@@ -51,6 +51,9 @@ type Error struct {
 	Detail string
 	// HubCode is the Hub's own code behind a HubRefused.
 	HubCode string
+	// Answered means that the Hub answered a request that can dispatch, as opposed
+	// to one that never left this machine.
+	Answered bool
 	// RetryAfter is how long the other side asked us to stay away.
 	RetryAfter time.Duration
 }

@@ -57,6 +57,8 @@ type call struct {
 	// spends marks a request whose effect matters even if its answer is lost:
 	// a business action or a refresh token. Only then can Dispatch be unknown.
 	spends bool
+	// answered, if set, learns that some answer arrived, even if a resend then failed.
+	answered *bool
 }
 
 // sharedBody is encoded once, for all the requests that carry it.
@@ -104,7 +106,7 @@ func (c *Client) send(ctx context.Context, request call) ([]byte, error) {
 			return nil, beforeSending(err)
 		}
 	}
-	body, err := c.expect(ctx, r, request.status)
+	body, err := c.expect(ctx, r, request)
 	// Core checks the token before routing, so a 401 did nothing.
 	// Only the rejection of a token that was just issued speaks against the login.
 	for renewals, refreshed := 0, false; fault.Is(err, fault.Unauthorized) && !request.anonymous && !refreshed; renewals++ {
@@ -114,17 +116,20 @@ func (c *Client) send(ctx context.Context, request call) ([]byte, error) {
 		if r.Bearer, refreshed, err = c.Tokens.Renew(ctx, r.Bearer); err != nil {
 			return nil, beforeSending(err)
 		}
-		body, err = c.expect(ctx, r, request.status)
+		body, err = c.expect(ctx, r, request)
 	}
 	return body, err
 }
 
-func (c *Client) expect(ctx context.Context, r Request, status int) ([]byte, error) {
+func (c *Client) expect(ctx context.Context, r Request, request call) ([]byte, error) {
 	response, err := c.Transport.Exchange(ctx, r)
 	if err != nil {
 		return nil, err
 	}
-	if response.Status != cmp.Or(status, http.StatusOK) {
+	if request.answered != nil {
+		*request.answered = true
+	}
+	if response.Status != cmp.Or(request.status, http.StatusOK) {
 		return nil, classify(response)
 	}
 	return response.Body, nil

@@ -87,14 +87,28 @@ func (c *Client) Resume(ctx context.Context, invocation Invocation) (Result, err
 }
 
 func (c *Client) dispatch(ctx context.Context, path string, body any, invocation Invocation) (Result, error) {
-	result, err := fetch[Result](ctx, c, "invocation result", call{path: agentAPI + "/tool-invocations" + path, body: body, size: len(invocation.Arguments), timeout: dispatchTimeout, spends: true})
-	if err == nil && !result.about(invocation.ID, c.Workspace, invocation.Tool) {
+	var answered bool
+	result, err := fetch[Result](ctx, c, "invocation result", call{
+		path: agentAPI + "/tool-invocations" + path, body: body, size: len(invocation.Arguments), timeout: dispatchTimeout, spends: true, answered: &answered,
+	})
+	if err != nil {
+		failure := *fault.From(err)
+		failure.Answered = answered
+		return Result{}, &failure
+	}
+	if !result.about(invocation.ID, c.Workspace, invocation.Tool) {
 		return Result{}, foreign("invocation").Dispatched(fault.DispatchUnknown)
 	}
 	if result.State == RejectedBeforeDispatch && strings.HasPrefix(result.Text, uncertainOnOldCore) {
 		result.State, result.AutoRetry = ReconciliationRequired, false
 	}
-	return result, err
+	return result, nil
+}
+
+// MayHideRepeat reports the refusal of an invoke or resume that an identical request
+// could have passed a moment earlier. A malformed or oversized one could not.
+func MayHideRepeat(err error) bool {
+	return fault.From(err).Answered && !fault.Is(err, fault.InputTooLarge) && !RefusedWith(err, "invalid_request")
 }
 
 // uncertainOnOldCore means "outcome uncertain". Core 0.7 calls the timeout of an
@@ -128,20 +142,30 @@ func (r Receipt) valid() bool {
 // Untouched reports that the Hub holds the call and has never tried to run it.
 func (r Receipt) Untouched() bool { return r.Dispatch == fault.NotDispatched && r.Journal == "absent" }
 
+// Rejected reports a call that the Hub refused for good without running it.
+func (r Receipt) Rejected() bool {
+	return r.Untouched() && r.Result != nil && r.Result.State == RejectedBeforeDispatch && !r.Result.AutoRetry
+}
+
 // InFlight reports a dispatch with no recorded end. Core shows it as
 // reconciliation_required even while the call is healthy.
 func (r Receipt) InFlight() bool {
 	return r.Journal == "dispatching" || r.Journal == "response_recorded"
 }
 
-// Receipt reads a call. Before Core 0.8 it fails with HubUnsupported.
+// Receipt reads a call. Before Core 0.8 it fails with HubUnsupported. If the Hub
+// has the id under another run or tool, that receipt comes with InvocationConflict.
 func (c *Client) Receipt(ctx context.Context, invocation Invocation) (Receipt, error) {
 	r, err := fetch[Receipt](ctx, c, "receipt", call{path: agentAPI + "/tool-invocations/" + invocation.ID + "/receipt"})
-	if err == nil && (r.ID != invocation.ID || r.RunID != invocation.RunID || r.Route != c.Workspace || r.Tool != invocation.Tool ||
-		r.Result != nil && !r.Result.about(r.ID, r.Route, r.Tool)) {
+	switch {
+	case err != nil:
+		return Receipt{}, err
+	case r.ID != invocation.ID || r.Route != c.Workspace || !IsUUID(r.RunID) || r.Result != nil && !r.Result.about(r.ID, r.Route, r.Tool):
 		return Receipt{}, foreign("receipt")
+	case r.RunID != invocation.RunID || r.Tool != invocation.Tool:
+		return r, fault.InvocationConflict.New("the Hub holds an earlier call under this invocation id")
 	}
-	return r, err
+	return r, nil
 }
 
 type inspection struct {

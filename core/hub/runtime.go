@@ -4,7 +4,6 @@ import (
 	"context"
 	"slices"
 	"sync"
-	"time"
 
 	"github.com/go-json-experiment/json/jsontext"
 
@@ -118,15 +117,6 @@ type Run struct {
 func (r Run) valid() bool {
 	return r.Schema == "bailing.agent-turn-context.v1" && IsUUID(r.ID) && IsDigest(r.Revision) && r.Context.Kind() == '{' &&
 		len(r.Tools) <= MaxSearchResults && validTools(r.Tools)
-}
-
-// StartRun starts a run, or replays the one that this request started.
-func (c *Client) StartRun(ctx context.Context, request SharedTurn) (Run, error) {
-	run, err := fetch[Run](ctx, c, "turn context", call{path: c.workspacePath("/turns"), body: request.body, timeout: time.Minute})
-	if err == nil && !request.task.Equal(run.Task) {
-		return Run{}, fault.TaskBinding.New("the Hub bound the run to another task than the conversation's")
-	}
-	return run, err
 }
 
 // Usage is the public count of what a turn cost.

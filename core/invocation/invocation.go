@@ -1,108 +1,129 @@
 // Package invocation reserves, sends and recovers business calls, so that each
 // runs at most once and its caller learns what is known of it.
+//
+// A command takes a call forward in steps, each under the call's lock:
+//
+//	invoke.go    find the record of the host's id, and choose between the next two
+//	send.go      a new attempt: bind it to a tool, prove, reserve (guard.go), post
+//	recover.go   an earlier attempt: read its receipt, and resume or resend if that is safe
+//	post.go      one request that can dispatch, and what its answer or refusal proves
+//	follow.go    repeat steps until there is a result or the wait is over
+//	outcome.go   turn what is known into a result and an exit class
 package invocation
 
 import (
 	"cmp"
 	"context"
-	"crypto/rand"
 	"time"
 
-	"bailinghub/core/catalog"
-	"bailinghub/core/conversation"
+	"bailinghub/core/connection"
 	"bailinghub/core/fault"
-	"bailinghub/core/hub"
+	"bailinghub/core/ledger"
 	"bailinghub/core/scope"
-	"bailinghub/core/text"
 )
 
-// Patience is how long to wait for a call that is pending.
-type Patience struct {
-	Wait time.Duration
-	// Waiting, if set, is told once when the wait begins.
-	Waiting func(Outcome)
-}
-
-// Request is one call, or a repeat of it.
-type Request struct {
-	Turn string
-	// CallID may be empty for a read.
-	CallID    string
-	Tool      string
-	Ref       string
-	Arguments catalog.Arguments
-	Patience
-	// AllowDuplicate lifts the duplicate guard. It must come from the host.
-	AllowDuplicate bool
-	// AcrossConversations makes the guard also look for open writes in other
-	// conversations, for a caller whose own is not all that it has done.
-	AcrossConversations bool
-	// OnlyRead refuses a write even with a CallID, for a caller that made it up.
-	OnlyRead bool
-	// AcrossTurns makes CallID unique in the conversation, not just the turn.
-	AcrossTurns bool
-}
-
-// Invoke runs a call, or continues or replays it if its id is known.
-func Invoke(ctx context.Context, g scope.Group, request Request) (Outcome, error) {
-	callID, turn := cmp.Or(request.CallID, "read-"+rand.Text()), request.Turn
-	if request.AcrossTurns {
-		turn = ""
-	}
-	d := &driver{Group: g, id: g.InvocationID(turn, callID), callID: callID, request: &request, patience: request.Patience}
-	if err := text.CheckID("call id", callID); err != nil {
-		return d.conclude(err)
-	}
-	if !hub.IsToolName(request.Tool) {
-		return d.conclude(fault.ToolNotFound.New("%.64q cannot be the name of a tool", request.Tool))
-	}
-	return d.run(ctx)
+// Wait is how long to stay with a call that is pending.
+type Wait struct {
+	For time.Duration
+	// Began, if set, is told once when the wait begins.
+	Began func(Outcome)
 }
 
 // Resumption says how far Resume may go.
 type Resumption struct {
-	Patience
+	Wait Wait
 	// Turn, if set, must stay open: a model resumes only within its turn.
 	Turn string
 	// OnlyApproved dispatches nothing but a call that a person has approved.
 	OnlyApproved bool
 }
 
-// Resume continues a journalled call, and may run it.
-func Resume(ctx context.Context, g scope.Group, id string, how Resumption) (Outcome, error) {
-	return (&driver{Group: g, id: id, patience: how.Patience, resumption: how}).run(ctx)
+// Locate opens the conversation of an invocation, for a caller that has only its id.
+func Locate(connections *connection.Manager, id string) (scope.Group, error) {
+	call, err := ledger.Ledger{Store: connections.Store}.ByInvocation(id)
+	if call == nil {
+		return scope.Group{}, cmp.Or[error](err, fault.InvocationUnbound.New("no call here has this invocation id").Next("See `bailinghub invocation list --all`."))
+	}
+	return scope.Open(connections, call.Conversation)
 }
 
-// Inspect reads a call's receipt. It never dispatches, and fails only if it
-// could not read.
+// Resume continues a stored call, and may run it.
+func Resume(ctx context.Context, g scope.Group, id string, how Resumption) (Outcome, error) {
+	t := &tracker{Group: g}
+	return t.follow(ctx, how.Wait, func() error {
+		return t.withCall(ctx, id, func() error {
+			state, err := t.Read()
+			if err != nil {
+				return err
+			}
+			t.turnEnded = how.Turn != "" && !state.IsOpen(how.Turn)
+			if err := t.recover(ctx, state, permission{store: true, dispatch: !t.turnEnded, turn: how.Turn, onlyApproved: how.OnlyApproved}); err != nil || !t.call.NeverRan() {
+				return err
+			}
+			return fault.InvalidInput.New("this call was never dispatched, so there is nothing to resume").Next("Repeat the original call.")
+		})
+	})
+}
+
+// Inspect reads a call's receipt and stores what it shows. It never dispatches,
+// and fails only if it could not read.
 func Inspect(ctx context.Context, g scope.Group, id string) (Outcome, error) {
-	d := &driver{Group: g, id: id, readOnly: true}
-	err := d.step(ctx)
-	outcome := d.outcome()
-	if err != nil && d.call != nil {
-		err = fault.From(err).Dispatched(dispatchOf(d.call))
+	t := &tracker{Group: g}
+	err := t.load(id)
+	if err != nil {
+		return t.inspected(err)
 	}
-	return outcome, err
+	// Only the process that holds the lock may store, and an inspection does not wait for it.
+	unlock, lockErr := lockCall(ctx, t.Ledger(), t.call.Key, 0)
+	if lockErr == nil {
+		defer unlock()
+		err = t.load(id)
+	} else if !fault.Is(lockErr, fault.LockConflict) {
+		err = lockErr
+	}
+	if err == nil {
+		err = t.read(ctx, permission{store: lockErr == nil, inspect: true})
+	}
+	return t.inspected(err)
+}
+
+// Preview is Inspect that stores nothing.
+func Preview(ctx context.Context, g scope.Group, id string) (Outcome, error) {
+	t := &tracker{Group: g}
+	err := t.load(id)
+	if err == nil {
+		err = t.read(ctx, permission{inspect: true})
+	}
+	return t.inspected(err)
+}
+
+func (t *tracker) read(ctx context.Context, may permission) error {
+	state, err := t.Read()
+	if err != nil {
+		return err
+	}
+	return t.recover(ctx, state, may)
 }
 
 // Settle records a person's verdict on an open call, which is then never sent
 // or resumed again.
 func Settle(ctx context.Context, g scope.Group, id, verdict string) (Outcome, error) {
-	d := &driver{Group: g, id: id}
-	err := d.locked(ctx, func(*conversation.State) error {
-		switch {
-		case d.call.Settled == verdict:
-			return nil
-		case !d.call.Unfinished() && !d.call.Open():
-			return fault.AlreadySettled.New("this call is already closed, as %s", cmp.Or(d.call.Settled, string(d.call.State)))
+	t := &tracker{Group: g}
+	err := t.withCall(ctx, id, func() error {
+		if t.call.Settled != verdict && !t.call.Unfinished() && !t.call.Open() {
+			return fault.AlreadySettled.New("this call is already closed, as %s", cmp.Or(t.call.Settled, string(t.call.State)))
 		}
-		settled := *d.call
+		if t.call.Settled == verdict {
+			g.ClearStale(ctx)
+			return nil
+		}
+		settled := *t.call
 		settled.Settled = verdict
-		if err := d.Update(ctx, func(tx *conversation.Tx) error { tx.PutCall(&settled); return nil }); err != nil {
+		if err := t.SaveCall(ctx, &settled); err != nil {
 			return err
 		}
-		d.call = &settled
+		t.call = &settled
 		return nil
 	})
-	return d.outcome(), err
+	return t.outcome(), err
 }

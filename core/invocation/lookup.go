@@ -8,12 +8,13 @@ import (
 	"bailinghub/core/conversation"
 	"bailinghub/core/fault"
 	"bailinghub/core/hub"
+	"bailinghub/core/ledger"
 	"bailinghub/core/scope"
 	"bailinghub/core/text"
 )
 
 // lookup finds a tool by name in the members' catalogs. It sends no content,
-// and so rides in the proof's round.
+// and so shares the proof's round.
 type lookup struct {
 	scope.Group
 	name     string
@@ -23,17 +24,14 @@ type lookup struct {
 	failures []error
 }
 
-func (d *driver) newLookup(state *conversation.State, turn *conversation.Turn) *lookup {
-	name, ref := d.request.Tool, d.request.Ref
-	if d.call != nil {
-		name, ref = d.call.Tool, d.call.Ref
-	}
+func (s *sender) newLookup(state *conversation.State, turn *conversation.Turn) *lookup {
+	name, ref := s.wanted()
 	// In one system every member has a say in whether a name is in conflict.
 	members := slices.DeleteFunc(slices.Clone(state.Scope.Members), func(m conversation.Member) bool {
 		return turn.Runs[m.Ref].ID == "" || state.Scope.CrossSystem() && m.Ref != ref
 	})
 	return &lookup{
-		Group: d.Group, name: name, turn: turn.ID, members: members,
+		Group: s.Group, name: name, turn: turn.ID, members: members,
 		catalogs: make([]hub.ToolList, len(members)), failures: make([]error, len(members)),
 	}
 }
@@ -47,13 +45,12 @@ func (l *lookup) round(ctx context.Context) []func() {
 	})
 }
 
-func (d *driver) prepareLookedUp(ctx context.Context, proof *scope.Proof, l *lookup) (*conversation.Call, error) {
+func (s *sender) bindLookedUp(ctx context.Context, proof *scope.Proof, l *lookup) (*ledger.Call, error) {
 	for i, failure := range l.failures {
 		if failure != nil {
-			return nil, d.Observe(ctx, l.members[i].Ref, failure)
+			return nil, s.Observe(ctx, l.members[i].Ref, failure)
 		}
 	}
-	closest := l.closest()
 	var state *conversation.State
 	err := proof.Admit(ctx, func(tx *conversation.Tx) error {
 		turn, err := tx.OpenTurn(l.turn)
@@ -74,25 +71,28 @@ func (d *driver) prepareLookedUp(ctx context.Context, proof *scope.Proof, l *loo
 	if err != nil {
 		return nil, err
 	}
-	call, err := d.prepare(state, state.Head.Turn)
-	switch {
-	case !fault.Is(err, fault.ToolNotFound):
-	case d.call != nil:
-		err = errChanged(d.call)
-	case closest != "" && closest != l.name:
-		err = fault.ToolNotFound.New("there is no tool %s (did you mean %s?)", l.name, closest)
+	call, err := s.bind(state, state.Head.Turn, nil)
+	if fault.Is(err, fault.ToolNotFound) && s.call != nil {
+		return nil, errChanged(s.call)
 	}
-	return call, err
+	return call, withSuggestion(err, l.name, l.catalogs...)
 }
 
-func (l *lookup) closest() string {
+// withSuggestion adds the likeliest name to the failure to find a tool.
+func withSuggestion(err error, name string, catalogs ...hub.ToolList) error {
+	if !fault.Is(err, fault.ToolNotFound) {
+		return err
+	}
 	var names []string
-	for _, list := range l.catalogs {
+	for _, list := range catalogs {
 		for _, tool := range list.Tools {
 			names = append(names, tool.Name)
 		}
 	}
-	return text.Closest(l.name, names)
+	if closest := text.Closest(name, names); closest != "" && closest != name {
+		return fault.ToolNotFound.New("there is no tool %s (did you mean %s?)", name, closest)
+	}
+	return err
 }
 
 // merge loads the one tool. Under a new revision it also reloads what the
@@ -107,7 +107,7 @@ func (l *lookup) merge(window *catalog.Window, found catalog.Found) {
 		}
 		window.Forget(found.Ref)
 	}
-	found.Tools = slices.DeleteFunc(found.Tools, func(t hub.Tool) bool { return !slices.Contains(wanted, t.Name) })
+	found.Tools = slices.DeleteFunc(slices.Clone(found.Tools), func(t hub.Tool) bool { return !slices.Contains(wanted, t.Name) })
 	slices.SortFunc(found.Tools, func(a, b hub.Tool) int { return slices.Index(wanted, a.Name) - slices.Index(wanted, b.Name) })
 	window.Merge(found)
 }

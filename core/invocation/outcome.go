@@ -2,23 +2,22 @@ package invocation
 
 import (
 	"cmp"
-	"time"
 
 	"github.com/go-json-experiment/json/jsontext"
 
-	"bailinghub/core/conversation"
 	"bailinghub/core/fault"
 	"bailinghub/core/hub"
+	"bailinghub/core/ledger"
 	"bailinghub/core/text"
 )
 
 // Outcome is what is known of a call. All of it is safe to show a model.
 type Outcome struct {
-	ID    string    `json:"invocation_id,omitempty"`
-	State hub.State `json:"state"`
-	OK    bool      `json:"ok"`
-	Tool  string    `json:"tool,omitempty"`
-	Ref   string    `json:"authorization_ref,omitempty"`
+	ID    string       `json:"invocation_id,omitempty"`
+	State ledger.State `json:"state"`
+	OK    bool         `json:"ok"`
+	Tool  string       `json:"tool,omitempty"`
+	Ref   string       `json:"authorization_ref,omitempty"`
 	// Text is never stored, so a replay has it only if the Hub can be asked.
 	Text           string         `json:"text"`
 	Data           jsontext.Value `json:"data,omitzero"`
@@ -32,97 +31,142 @@ type Outcome struct {
 	Replayed    bool   `json:"replayed,omitzero"`
 	TimedOut    bool   `json:"timed_out,omitzero"`
 	DuplicateOf string `json:"original_invocation_id,omitempty"`
+
+	// Unconfirmed is why a pending call's state is only the last one known.
+	Unconfirmed error `json:"-"`
 }
 
-func (d *driver) outcome() Outcome {
-	call := d.call
+// report is what one command has learned of a call.
+type report struct {
+	// call is the latest that is known, and nil until it is stored.
+	call     *ledger.Call
+	text     string
+	approval string
+	// requested means that the caller brought the call itself, and tool is its tool.
+	requested   bool
+	tool        string
+	duplicateOf string
+	steps       int
+	replayed    bool
+	timedOut    bool
+	// turnEnded means that the turn in which this command could dispatch is over.
+	turnEnded bool
+	// undetermined means that the ledger could not say whether the call ran.
+	undetermined bool
+	// overriding is a failure that matters more than the state of the call.
+	overriding error
+}
+
+func (r *report) outcome() Outcome {
+	call := r.call
 	if call == nil {
-		o := Outcome{State: conversation.NotDispatched, DuplicateOf: d.duplicateOf}
-		if d.request == nil {
+		if !r.requested {
 			// An id that is not found here says nothing about its call.
-			o.State = conversation.Unknown
-		} else if hub.IsToolName(d.request.Tool) {
-			o.Tool = d.request.Tool
+			return Outcome{State: ledger.Unknown}
 		}
-		return o
+		return Outcome{State: ledger.NotDispatched, Tool: r.tool, DuplicateOf: r.duplicateOf}
 	}
 	o := Outcome{
-		ID: call.ID, State: call.State, OK: call.Applied(), Tool: call.Tool, Ref: call.Ref, Text: d.text,
-		Truncated: looksCut(call.State, d.text), BusinessStatus: call.BusinessStatus, ApprovalID: call.ApprovalID,
-		Settled: call.Settled, Replayed: d.replayed, TimedOut: d.timedOut, DuplicateOf: d.duplicateOf,
+		ID: call.ID, State: call.State, OK: call.Applied(), Tool: call.Tool, Ref: call.Actor.Ref, Text: r.text,
+		Truncated: looksCut(call.State, r.text), BusinessStatus: call.BusinessStatus, ApprovalID: call.ApprovalID,
+		Settled: call.Settled, Replayed: r.replayed, TimedOut: r.timedOut, DuplicateOf: r.duplicateOf,
 	}
-	if data := jsontext.Value(d.text); data.IsValid() && (!o.Truncated || data.Kind() != '0') {
+	if data := jsontext.Value(r.text); data.IsValid() && (!o.Truncated || data.Kind() != '0') {
 		o.Data = data
 	}
-	if call.State == hub.AwaitingApproval {
-		o.Approval = cmp.Or(d.approval, "pending")
+	if call.State == ledger.AwaitingApproval {
+		o.Approval = cmp.Or(r.approval, "pending")
 	}
 	if call.RateLimited() && call.Unfinished() {
-		o.RetryAfterMS = new(max(0, time.Until(call.RetryAt).Milliseconds()))
+		o.RetryAfterMS = new(call.RateLimitLeft().Milliseconds())
 	}
 	return o
 }
 
 // looksCut guesses, since the Hub cuts a result without saying so, and then
 // trims whatever indentation the cut fell in.
-func looksCut(state hub.State, result string) bool {
+func looksCut(state ledger.State, result string) bool {
 	const refusalUnits, indentation = 2048, 256
 	units := text.Units(result)
-	return units >= hub.MaxResultUnits || state == hub.BusinessRejected && units >= refusalUnits ||
+	return units >= hub.MaxResultUnits || state == ledger.BusinessRejected && units >= refusalUnits ||
 		units > hub.MaxResultUnits-indentation && !jsontext.Value(result).IsValid()
 }
 
 // conclude gives the verdict on the call itself. What stopped this attempt,
 // the cause, decides only where the call has no result of its own.
-func (d *driver) conclude(cause error) (Outcome, error) {
-	outcome := d.outcome()
-	if cause != nil && fault.From(cause).RetryAfter > 0 && outcome.RetryAfterMS == nil && (d.call.NeverRan() || d.call.Unfinished()) {
+func (r *report) conclude(cause error) (Outcome, error) {
+	outcome := r.outcome()
+	if cause != nil && fault.From(cause).RetryAfter > 0 && outcome.RetryAfterMS == nil && (r.call.NeverRan() || r.call.Unfinished()) {
 		outcome.RetryAfterMS = new(fault.From(cause).RetryAfter.Milliseconds())
 	}
 	switch {
-	case d.overriding != nil:
-		if fault.Is(d.overriding, fault.IDConflict) {
-			// The state is the earlier call's, and must not read as this one's success.
-			outcome = Outcome{State: conversation.NotDispatched, Tool: d.request.Tool, DuplicateOf: d.id}
+	case r.overriding != nil:
+		return outcome, r.overriding
+	case r.call.NeverRan() && r.undetermined:
+		outcome.State = ledger.Unknown
+		if fault.ClassOf(cause) == fault.Unavailable {
+			cause = fault.OutcomeUnknown.New("the record of this id could not be read").Because(cause)
 		}
-		return outcome, d.overriding
-	case d.call.NeverRan() && d.undetermined:
-		outcome.State = conversation.Unknown
 		return outcome, fault.From(cause).Dispatched(fault.DispatchUnknown)
-	case d.call.NeverRan():
+	case r.call.NeverRan():
 		return outcome, cause
 	}
-	if failure := verdict(d.call, d.approval, cause); failure != nil {
+	if failure := verdict(r.call, r.approval, cause); failure != nil {
 		if failure.Code == fault.RejectedBeforeDispatch {
 			// With --get the reason would otherwise show nowhere.
-			failure = failure.Detailed("%s", text.Excerpt(d.text))
+			failure = failure.Detailed("%s", text.Excerpt(r.text))
 		}
-		return outcome, failure.Dispatched(dispatchOf(d.call))
+		if failure.Code.Class == fault.Pending {
+			outcome.Unconfirmed = cause
+		}
+		if r.requested && r.turnEnded && failure.Code.Class == fault.Pending && r.call.State != ledger.InProgress {
+			failure = failure.Next("Its turn has ended, so repeating the call cannot run it. Resume this invocation: `bailinghub invocation resume %s`.", r.call.ID)
+			failure.Retryable = false
+		}
+		return outcome, failure.Dispatched(dispatchOf(r.call))
 	}
 	return outcome, nil
 }
 
+// inspected gives the result of an inspection, which fails only if it could not read.
+func (r *report) inspected(err error) (Outcome, error) {
+	if err == nil || r.call == nil {
+		return r.outcome(), err
+	}
+	failure := fault.From(err)
+	if failure.Code == fault.CapabilityChanged {
+		// The usual advice is to call the tool anew.
+		failure = failure.Next("The tool was withdrawn, so the Hub shows nothing of this call. Go by the state shown.")
+		if r.call.Unfinished() || r.call.Open() {
+			failure = failure.Next("%s", fault.Reconciliation.Advice)
+		}
+	}
+	return r.outcome(), failure.Dispatched(dispatchOf(r.call))
+}
+
 // verdict is nil for a call that took effect. The order of its cases is their rank.
-func verdict(call *conversation.Call, approval string, cause error) *fault.Error {
+func verdict(call *ledger.Call, approval string, cause error) *fault.Error {
 	lasting := !temporary(cause)
 	switch {
 	case call.Applied():
 		return nil
 	case call.Settled != "":
 		return fault.SettledNotApplied.New("a person settled this call as %s", call.Settled)
-	case call.State == hub.ReconciliationRequired:
+	case call.State == ledger.ReconciliationRequired && call.ReadOnly:
+		return fault.ReadUnanswered.New("the business system did not answer this read")
+	case call.State == ledger.ReconciliationRequired:
 		return fault.Reconciliation.New("the call was sent, and the Hub does not know whether it was applied")
 	case call.MayHaveApplied():
 		return fault.BusinessFailed.New("the business system answered HTTP %d, and may have applied the write", call.BusinessStatus)
-	case call.State == hub.BusinessRejected:
+	case call.State == ledger.BusinessRejected:
 		return fault.BusinessRejected.New("the business system answered HTTP %d", call.BusinessStatus)
-	case call.State == hub.Denied:
+	case call.State == ledger.Denied:
 		return fault.Denied.New("the approver denied this call")
 	case !call.Unfinished():
 		return fault.RejectedBeforeDispatch.New("the Hub rejected this call without running it")
 	case fault.ClassOf(cause) == fault.Unknown:
 		return fault.From(cause)
-	case call.State == conversation.Unknown || call.State == hub.InProgress && lasting:
+	case call.State == ledger.Unknown || call.State == ledger.InProgress && lasting:
 		failure := fault.OutcomeUnknown.New("the call may have run").Because(cause)
 		if lasting {
 			failure.Retryable, failure.NextAction = false, "Never use a new call id. A person must deal with the cause and resume this invocation, or check the business system and settle it."
@@ -134,7 +178,7 @@ func verdict(call *conversation.Call, approval string, cause error) *fault.Error
 			Next("A person must close it with `bailinghub invocation settle --outcome not-applied`. Then search again and make a new call.")
 	case lasting && fault.ClassOf(cause) != fault.Invalid && !fault.Is(cause, fault.TurnClosed):
 		return fault.From(cause)
-	case call.State == hub.InProgress:
+	case call.State == ledger.InProgress:
 		return fault.InProgress.New("the call is running elsewhere").Because(cause)
 	case call.RateLimited():
 		return fault.RateLimited.New("the call is rate-limited and has not run").Because(cause)
@@ -144,14 +188,14 @@ func verdict(call *conversation.Call, approval string, cause error) *fault.Error
 	return fault.AwaitingApproval.New("the call awaits approval %d", call.ApprovalID).Because(cause)
 }
 
-func dispatchOf(call *conversation.Call) fault.Dispatch {
+func dispatchOf(call *ledger.Call) fault.Dispatch {
 	if call == nil {
 		return fault.NotDispatched
 	}
 	switch call.State {
-	case hub.Executed, hub.BusinessRejected, hub.ReconciliationRequired:
+	case ledger.Executed, ledger.BusinessRejected, ledger.ReconciliationRequired:
 		return fault.Attempted
-	case conversation.Unknown, hub.InProgress:
+	case ledger.Unknown, ledger.InProgress:
 		return fault.DispatchUnknown
 	}
 	return fault.NotDispatched

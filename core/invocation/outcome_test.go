@@ -5,9 +5,9 @@ import (
 	"testing"
 	"time"
 
-	"bailinghub/core/conversation"
 	"bailinghub/core/fault"
 	"bailinghub/core/hub"
+	"bailinghub/core/ledger"
 )
 
 func TestNoCauseHidesWhatIsKnownOfACall(t *testing.T) {
@@ -16,25 +16,25 @@ func TestNoCauseHidesWhatIsKnownOfACall(t *testing.T) {
 		causes = append(causes, code.New("cause"))
 	}
 	for _, cause := range causes {
-		for want, calls := range map[fault.Class][]conversation.Call{
-			0: {{State: hub.Executed}, {State: conversation.Unknown, Settled: conversation.Applied}},
+		for want, calls := range map[fault.Class][]ledger.Call{
+			0: {{State: ledger.Executed}, {State: ledger.Unknown, Settled: ledger.Applied}},
 			fault.Unknown: {
-				{State: conversation.Unknown}, {State: hub.ReconciliationRequired}, {State: hub.BusinessRejected, BusinessStatus: 502},
+				{State: ledger.Unknown}, {State: ledger.ReconciliationRequired}, {State: ledger.BusinessRejected, BusinessStatus: 502},
 			},
 			fault.Refused: {
-				{State: hub.Denied}, {State: hub.RejectedBeforeDispatch}, {State: hub.BusinessRejected, BusinessStatus: 409},
-				{State: hub.AwaitingApproval, Settled: conversation.Abandoned},
+				{State: ledger.Denied}, {State: ledger.RejectedBeforeDispatch}, {State: ledger.BusinessRejected, BusinessStatus: 409},
+				{State: ledger.AwaitingApproval, Settled: ledger.Abandoned},
 			},
 		} {
 			for _, call := range calls {
-				if _, err := (&driver{call: &call}).conclude(cause); fault.ClassOf(err) != want {
+				if _, err := (&report{call: &call}).conclude(cause); fault.ClassOf(err) != want {
 					t.Errorf("%+v after %+v: got %v, want class %d", call, cause, err, want)
 				}
 			}
 		}
 		// Exits 3 and 6 tell a host that nothing is open.
-		for _, call := range []conversation.Call{{State: hub.InProgress}, {State: hub.AwaitingApproval}, {State: hub.RejectedBeforeDispatch, RetryAt: time.Now()}} {
-			_, err := (&driver{call: &call}).conclude(cause)
+		for _, call := range []ledger.Call{{State: ledger.InProgress}, {State: ledger.AwaitingApproval}, {State: ledger.RejectedBeforeDispatch, RetryAt: time.Now()}} {
+			_, err := (&report{call: &call}).conclude(cause)
 			if class := fault.ClassOf(err); class == 0 || class == fault.Invalid || class == fault.Unavailable {
 				t.Errorf("%+v after %+v: got class %d", call, cause, class)
 			}
@@ -44,15 +44,15 @@ func TestNoCauseHidesWhatIsKnownOfACall(t *testing.T) {
 
 func TestResultsThatLookCut(t *testing.T) {
 	for _, c := range []struct {
-		state  hub.State
+		state  ledger.State
 		result string
 		want   bool
 	}{
-		{hub.Executed, strings.Repeat("😀", 4096), true},
-		{hub.Executed, `{"a":"` + strings.Repeat("x", 8170) + `",`, true},
-		{hub.Executed, `{"a":"` + strings.Repeat("x", 8170) + `"}`, false},
-		{hub.Executed, strings.Repeat("x", 2048), false},
-		{hub.BusinessRejected, "HTTP 409：" + strings.Repeat("x", 2048), true},
+		{ledger.Executed, strings.Repeat("😀", 4096), true},
+		{ledger.Executed, `{"a":"` + strings.Repeat("x", 8170) + `",`, true},
+		{ledger.Executed, `{"a":"` + strings.Repeat("x", 8170) + `"}`, false},
+		{ledger.Executed, strings.Repeat("x", 2048), false},
+		{ledger.BusinessRejected, "HTTP 409：" + strings.Repeat("x", 2048), true},
 	} {
 		if looksCut(c.state, c.result) != c.want {
 			t.Errorf("%s of %d bytes: want %v", c.state, len(c.result), c.want)
@@ -68,7 +68,7 @@ func TestWhatAReceiptTeaches(t *testing.T) {
 		}
 		return r
 	}
-	const unknown, doubt, waiting = conversation.Unknown, hub.ReconciliationRequired, hub.AwaitingApproval
+	const unknown, doubt, waiting = hub.State(ledger.Unknown), hub.ReconciliationRequired, hub.AwaitingApproval
 	for name, c := range map[string]struct {
 		stored  hub.State
 		age     time.Duration
@@ -86,9 +86,9 @@ func TestWhatAReceiptTeaches(t *testing.T) {
 		"a doubt is resolved":              {doubt, time.Hour, receipt(hub.Executed, fault.Attempted, "completed"), hub.Executed},
 		"a doubt is not reopened":          {doubt, 0, receipt(waiting, fault.NotDispatched, "absent"), doubt},
 	} {
-		d := &driver{call: &conversation.Call{State: c.stored, SentAt: time.Now().Add(-c.age)}}
+		d := &report{call: &ledger.Call{State: ledger.State(c.stored), SentAt: time.Now().Add(-c.age)}}
 		d.learnReceipt(c.receipt)
-		if d.call.State != c.want {
+		if d.call.State != ledger.State(c.want) {
 			t.Errorf("%s: got %s, want %s", name, d.call.State, c.want)
 		}
 	}

@@ -1,200 +1,172 @@
 package invocation
 
 import (
+	"cmp"
 	"context"
-	"reflect"
-	"time"
 
 	"bailinghub/core/conversation"
 	"bailinghub/core/fault"
 	"bailinghub/core/hub"
+	"bailinghub/core/ledger"
 	"bailinghub/core/scope"
 )
 
-// hubLockLifetime is how long the Hub waits for a dispatch. After that, one
-// with no recorded end is no longer in flight.
-const hubLockLifetime = 16 * time.Minute
+// permission is what a command may do about a call that is stored already.
+type permission struct {
+	// store is for the holder of the call's lock.
+	store    bool
+	dispatch bool
+	// inspect asks the Hub even about a call that is settled or rate-limited.
+	inspect bool
+	// turn, if set, must still be open at a dispatch.
+	turn         string
+	onlyApproved bool
+}
 
 // recover continues a call that may have reached the Hub. It reads before it
 // sends, and sends only under the same invocation id.
-func (d *driver) recover(ctx context.Context, state *conversation.State) error {
-	call := d.call
-	switch {
-	case call.NeverRan():
-		if d.readOnly {
-			return nil
-		}
-		return fault.InvalidInput.New("this call was never dispatched, so there is nothing to resume").Next("Repeat the original call.")
-	case !d.readOnly && (call.Settled != "" || mustWait(call)):
+func (t *tracker) recover(ctx context.Context, state *conversation.State, may permission) error {
+	call := t.call
+	if call.NeverRan() || !may.inspect && (call.Settled != "" || call.RateLimitLeft() > 0) {
 		return nil
 	}
-	member, err := state.Scope.Member(call.Ref)
-	if err != nil {
-		return err
+	if t.steps > 0 && call.State == ledger.AwaitingApproval && state.Head.Block == nil {
+		// While a person thinks, one read per poll is enough.
+		if receipt, err := t.receipt(ctx); err == nil && receipt.Approval.Status == "pending" || fault.ClassOf(err) == fault.Unavailable {
+			return err
+		}
 	}
+
 	var receipt hub.Receipt
 	var receiptErr error
-	read := func() {
-		if !d.noReceipts {
-			receipt, receiptErr = d.Client(member).Receipt(ctx, call.Invocation())
-		}
-	}
-	if d.steps > 0 && call.State == hub.AwaitingApproval && !d.noReceipts && state.Head.Block == nil {
-		// While a person thinks, one read per poll is enough.
-		read()
-		if receiptErr == nil && receipt.Approval.Status == "pending" || fault.ClassOf(receiptErr) == fault.Unavailable {
-			return receiptErr
-		}
-	}
-	purpose := scope.ToDeliver
-	if d.mayDispatch && call.Unfinished() {
-		purpose = scope.ToAct
-	}
-	proof, err := d.Prove(ctx, state, purpose, read)
+	proof, err := t.prove(ctx, state, may, func() { receipt, receiptErr = t.receipt(ctx) })
 	switch {
 	case err != nil:
 		return err
-	case d.noReceipts || fault.Is(receiptErr, fault.HubUnsupported):
-		d.noReceipts = true
-		return d.recoverBlind(ctx, proof, member)
+	case t.noReceipts:
+		return t.recoverWithoutReceipts(ctx, proof, may)
 	case fault.Is(receiptErr, fault.InvocationNotFound):
-		return d.resend(ctx, proof, member)
+		return t.recoverUnrecorded(ctx, proof, may)
+	case fault.Is(receiptErr, fault.InvocationConflict) || receiptErr == nil && call.Contested:
+		// The Hub's record may be of another call, so only its answer to ours counts.
+		if t.canResend(proof.State, may) {
+			return t.postAgain(ctx, proof, may.turn, false)
+		}
+		return fault.InvocationConflict.New("the Hub holds an earlier call under this invocation id")
 	case receiptErr != nil:
-		return d.Observe(ctx, member.Ref, receiptErr)
+		return t.Observe(ctx, call.Actor.Ref, receiptErr)
 	}
+
 	before := *call
-	d.learnReceipt(receipt)
-	if !d.onlooker && !reflect.DeepEqual(before, *call) {
-		if err := d.save(ctx); err != nil {
+	t.learnReceipt(receipt)
+	if may.store && changed(&before, call) {
+		if err := t.save(ctx); err != nil {
 			return err
 		}
 	}
 	switch {
-	case !d.mayDispatch || !receipt.Untouched():
+	case !may.dispatch || !receipt.Untouched():
 		return nil
-	case call.State == hub.Denied && (receipt.Result == nil || receipt.Result.State != hub.Denied) && state.Head.Task != nil:
+	case call.State == ledger.Denied && (receipt.Result == nil || receipt.Result.State != hub.Denied) && state.Head.Task != nil:
 		// Only a resume returns a denied call's share of the task's budget.
-		_, _ = d.Client(member).Resume(ctx, call.Invocation())
+		_, _ = t.client().Resume(ctx, t.onWire())
 		return nil
-	case !call.Unfinished() || d.approval == "pending" || mustWait(call):
-		return nil
-	case d.resumption.OnlyApproved && d.approval != "approved":
+	case !call.Unfinished() || t.approval == "pending" || call.RateLimitLeft() > 0 || may.onlyApproved && t.approval != "approved":
 		return nil
 	}
-	return d.again(ctx, proof, true)
+	return t.postAgain(ctx, proof, may.turn, true)
 }
 
-// mustWait reports a rate limit that has yet to pass.
-func mustWait(call *conversation.Call) bool {
-	return call.RateLimited() && time.Now().Before(call.RetryAt)
-}
-
-// learnReceipt never moves a call back from a definite result.
-func (d *driver) learnReceipt(receipt hub.Receipt) {
-	call, result := d.call, receipt.Result
-	if receipt.Approval.ID > 0 {
-		d.approval, call.ApprovalID = receipt.Approval.Status, receipt.Approval.ID
-	}
-	call.Acknowledged = true
-	overdue := time.Since(call.SentAt) >= hubLockLifetime
-	final := result != nil && result.State != hub.AwaitingApproval && result.State != hub.InProgress && !result.RateLimited() &&
-		(result.State != hub.ReconciliationRequired || !receipt.InFlight() || overdue)
-	definite := call.State == hub.Executed || call.State == hub.BusinessRejected || call.State == hub.Denied ||
-		call.State == hub.RejectedBeforeDispatch && !call.RateLimited()
-	switch {
-	case final && (!definite || result.State == call.State):
-		// Even after a person's verdict: a delayed request can prove it wrong.
-		d.learn(*result)
-	case !call.Unfinished():
-	case !receipt.Untouched() && overdue && (result == nil || result.State == hub.InProgress):
-		// The Hub died while it ran a call that it does not journal.
-		d.learn(hub.Result{State: hub.ReconciliationRequired})
-	case !receipt.Untouched():
-		if call.State != conversation.Unknown {
-			d.learn(hub.Result{State: hub.InProgress})
+// prove checks the members, with read in the same round. A finished call needs
+// only its own login, once its conversation has been pruned.
+func (t *tracker) prove(ctx context.Context, state *conversation.State, may permission, read func()) (*scope.Proof, error) {
+	member := conversation.MemberOf(t.call.Actor)
+	if current, _ := state.Scope.Member(member.Ref); current.Binding != member.Binding {
+		if t.call.Unfinished() {
+			return nil, cmp.Or(state.Scope.RequireBusiness(), error(fault.ScopeLost.New("the conversation of this call is gone")))
 		}
-	case d.approval == "denied":
-		d.learn(hub.Result{State: hub.Denied})
-	case result != nil && result.State != hub.InProgress:
-		d.learn(*result)
-	case d.approval != "":
-		d.learn(hub.Result{State: hub.AwaitingApproval})
+		return &scope.Proof{State: state}, scope.ProveLogin(ctx, t.Connections, member.Binding, read)
 	}
+	purpose := scope.ToDeliver
+	if may.dispatch && t.call.Unfinished() {
+		purpose = scope.ToAct
+	}
+	return t.Prove(ctx, state, purpose, read)
 }
 
-// resend handles a Hub with no record. The original request goes again only if
-// the Hub never acknowledged it, the caller brought it, and its turn is open.
-func (d *driver) resend(ctx context.Context, proof *scope.Proof, member conversation.Member) error {
-	if !d.canResend(proof.State) {
+func (t *tracker) receipt(ctx context.Context) (hub.Receipt, error) {
+	if t.noReceipts {
+		return hub.Receipt{}, fault.HubUnsupported.New("this Hub has no receipts")
+	}
+	receipt, err := t.client().Receipt(ctx, t.onWire())
+	t.noReceipts = fault.Is(err, fault.HubUnsupported)
+	return receipt, err
+}
+
+// recoverUnrecorded handles a Hub with no record. The original request goes again
+// only if the Hub never acknowledged it, the caller brought it, and its turn is open.
+func (t *tracker) recoverUnrecorded(ctx context.Context, proof *scope.Proof, may permission) error {
+	if t.call.Refused && t.call.Unfinished() {
+		return t.neverRan(ctx, may)
+	}
+	if !t.canResend(proof.State, may) {
 		failure := fault.InvocationNotFound.New("the Hub has no record of this call")
-		if resendable(proof.State, d.call) {
+		if resendable(proof.State, t.call) {
 			return failure.Next("Repeat the original call with the same call id and arguments. Never use a new call id.")
 		}
 		return failure
 	}
-	err := d.again(ctx, proof, false)
-	if !fault.Is(err, fault.CapabilityChanged) || d.noReceipts {
+	err := t.postAgain(ctx, proof, may.turn, false)
+	if !fault.Is(err, fault.CapabilityChanged) {
 		return err
 	}
 	// If there is still no record, a delayed first request is as stale as this one.
-	if _, receiptErr := d.Client(member).Receipt(ctx, d.call.Invocation()); !fault.Is(receiptErr, fault.InvocationNotFound) {
+	if _, receiptErr := t.receipt(ctx); !fault.Is(receiptErr, fault.InvocationNotFound) {
 		return err
 	}
-	d.call.State = conversation.NotDispatched
-	if err := d.save(ctx); err != nil {
-		return err
-	}
-	return d.sendRefreshed(ctx)
+	t.refusal = err
+	return t.neverRan(ctx, may)
 }
 
-func (d *driver) canResend(state *conversation.State) bool {
-	return d.request != nil && d.mayDispatch && resendable(state, d.call)
+func (t *tracker) neverRan(ctx context.Context, may permission) error {
+	t.call.State, t.call.Refused = ledger.NotDispatched, false
+	if !may.store {
+		return nil
+	}
+	return t.save(ctx)
+}
+
+func (t *tracker) canResend(state *conversation.State, may permission) bool {
+	return t.arguments != nil && may.dispatch && resendable(state, t.call)
 }
 
 // resendable reports a call that could go again, if a caller brought its arguments.
-func resendable(state *conversation.State, call *conversation.Call) bool {
+func resendable(state *conversation.State, call *ledger.Call) bool {
 	return call.Unfinished() && !call.Acknowledged && state.IsOpen(call.Turn)
 }
 
-// recoverBlind is for Core 0.7, where only a resume or a resend can tell.
-func (d *driver) recoverBlind(ctx context.Context, proof *scope.Proof, member conversation.Member) error {
-	call := d.call
+// recoverWithoutReceipts is for Core 0.7, where only a resume or a resend can tell.
+func (t *tracker) recoverWithoutReceipts(ctx context.Context, proof *scope.Proof, may permission) error {
+	call := t.call
 	switch {
-	case d.readOnly:
-		return fault.HubUnsupported.New("this Hub has no receipts, so only the journal's state is shown").Next("`bailinghub invocation resume` asks the Hub, and may run an approved call.")
+	case may.inspect:
+		return fault.HubUnsupported.New("this Hub has no receipts, so only the stored state is shown").Next("`bailinghub invocation resume` asks the Hub, and may run an approved call.")
 	case !call.Unfinished():
 		// The Hub answers a resume of a finished call from its record.
-		result, err := d.Client(member).Resume(ctx, call.Invocation())
-		if err == nil && result.State == call.State {
-			d.text = result.Text
+		result, err := t.client().Resume(ctx, t.onWire())
+		if err == nil && ledger.State(result.State) == call.State {
+			t.text = result.Text
 		}
 		return nil
-	case d.canResend(proof.State):
-		return d.again(ctx, proof, false)
-	case !d.mayDispatch || d.resumption.OnlyApproved && call.ApprovalID == 0:
+	case t.canResend(proof.State, may) && !call.Refused:
+		return t.postAgain(ctx, proof, may.turn, false)
+	case call.Contested:
+		return fault.InvocationConflict.New("the Hub holds an earlier call under this invocation id")
+	case !may.dispatch || may.onlyApproved && call.ApprovalID == 0:
 		return nil
 	case call.RateLimited() && call.ApprovalID == 0:
 		return fault.RateLimited.New("on this Hub a resume would end a rate-limited call without running it").
 			Next("Repeat the original call with the same call id, while its turn is open.")
 	}
-	return d.again(ctx, proof, true)
-}
-
-// again journals and sends a resume, or the original request.
-func (d *driver) again(ctx context.Context, proof *scope.Proof, resume bool) error {
-	before, sending := *d.call, *d.call
-	err := proof.Admit(ctx, func(tx *conversation.Tx) error {
-		if turn := d.turn(); turn != "" {
-			if _, err := tx.OpenTurn(turn); err != nil {
-				return err
-			}
-		}
-		tx.Sending(&sending)
-		return nil
-	})
-	if err != nil {
-		return err
-	}
-	d.call, d.replayed, d.text = &sending, false, ""
-	return d.post(ctx, proof.State, before, resume)
+	return t.postAgain(ctx, proof, may.turn, true)
 }

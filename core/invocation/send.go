@@ -1,96 +1,103 @@
 package invocation
 
 import (
-	"cmp"
 	"context"
-	"time"
+	"slices"
 
+	"bailinghub/core/catalog"
 	"bailinghub/core/conversation"
 	"bailinghub/core/fault"
 	"bailinghub/core/hub"
+	"bailinghub/core/ledger"
 	"bailinghub/core/scope"
+	"bailinghub/core/text"
 )
 
-// send makes the first real attempt at a call: one that is new, or provably
-// never ran. If the catalog has moved on, it tries once more with the new revision.
-func (d *driver) send(ctx context.Context, state *conversation.State) error {
-	err := d.attemptAfterTwins(ctx, state, false)
-	if fault.Is(err, fault.CapabilityChanged) && d.call != nil && d.call.NeverRan() {
-		return d.sendRefreshed(ctx)
+// send makes an attempt at a call that is new, or provably never ran. If the
+// catalog has moved on, it tries once more with the new revision.
+func (s *sender) send(ctx context.Context) error {
+	if err := s.checkNewID(); err != nil {
+		return err
+	}
+	turn, err := s.caller.Turn(ctx, s.vet)
+	if err != nil {
+		return err
+	}
+	s.Group, s.turnEnded = turn.Group, false
+	if s.call != nil && (s.call.Conversation != s.ID || s.call.Turn != turn.TurnID || turn.Catalog != nil) {
+		// What it was bound to belongs to another turn.
+		s.call = nil
+	}
+	stale := fault.Is(s.refusal, fault.CapabilityChanged) && s.call != nil
+	if !stale {
+		err = s.afterEqualWrites(ctx, func() error { return s.attempt(ctx, turn, false) })
+		stale = fault.Is(err, fault.CapabilityChanged) && s.call != nil && s.call.NeverRan()
+	}
+	if stale {
+		turn.Catalog = nil
+		err = s.afterEqualWrites(ctx, func() error { return s.attempt(ctx, turn, true) })
 	}
 	return err
 }
 
-func (d *driver) sendRefreshed(ctx context.Context) error {
-	state, err := d.Read()
+// attempt binds, proves, reserves and posts. With refresh it first reads the catalog again.
+func (s *sender) attempt(ctx context.Context, in Turn, refresh bool) error {
+	state, err := s.Read()
+	if err == nil && s.stored == nil {
+		err = state.RequireAbsent(ledger.RecordName(s.id.Invocation()))
+	}
+	if err != nil {
+		// Only the conversation could have shown that a record is missing.
+		s.undetermined = s.stored == nil
+		return err
+	}
+	turn, err := state.OpenTurn(in.TurnID)
 	if err != nil {
 		return err
 	}
-	return d.attemptAfterTwins(ctx, state, true)
-}
-
-// attempt proves, reserves and sends. With refresh it first reads the catalog again.
-func (d *driver) attempt(ctx context.Context, state *conversation.State, refresh bool) error {
-	turn, err := state.OpenTurn(d.request.Turn)
-	if err != nil {
+	if err := s.Usable(ctx, state); err != nil {
 		return err
 	}
-	if err := d.Usable(ctx, state); err != nil {
-		return err
-	}
-	var call *conversation.Call
+	var call *ledger.Call
 	switch {
 	case refresh:
-	case d.call != nil:
+	case s.call != nil:
 		// The Hub may hold an unfinished record, which only its own revision matches.
-		call = new(*d.call)
+		call = new(*s.call)
 	default:
-		if call, err = d.prepare(state, turn); err != nil && !fault.Is(err, fault.ToolNotFound) {
+		if call, err = s.bind(state, turn, in.Catalog); err != nil && !fault.Is(err, fault.ToolNotFound) {
 			return err
 		}
 	}
 	var lookup *lookup
 	if call == nil {
-		lookup = d.newLookup(state, turn)
-	} else if err := d.guard(state, call); err != nil {
+		lookup = s.newLookup(state, turn)
+	} else if err := s.guard(ctx, state, call); err != nil {
 		return err
 	}
-	proof, err := d.Prove(ctx, state, scope.ToAct, lookup.round(ctx)...)
+
+	proof, err := s.Prove(ctx, state, scope.ToAct, lookup.round(ctx)...)
 	if err != nil {
 		return err
 	}
 	if lookup != nil {
-		if call, err = d.prepareLookedUp(ctx, proof, lookup); err != nil {
+		if call, err = s.bindLookedUp(ctx, proof, lookup); err != nil {
 			return err
 		}
 	}
-	// The duplicate check and the reservation share one hold of the lock.
-	reserve := func(tx *conversation.Tx) error {
-		turn, err := tx.OpenTurn(turn.ID)
-		if err != nil {
-			return err
-		}
-		if err := d.guard(tx.State, call); err != nil {
-			return err
-		}
-		return tx.Reserve(turn, call)
-	}
-	if err := d.withoutTwin(ctx, state, call, func() error { return proof.Admit(ctx, reserve) }); err != nil {
+	if err := s.reserve(ctx, proof, call); err != nil {
 		return err
 	}
 	before := *call
-	before.State = conversation.NotDispatched
-	d.call, d.mayDispatch, d.replayed = call, true, false
-	return d.post(ctx, state, before, false)
+	before.State = ledger.NotDispatched
+	s.call, s.replayed, s.refusal = call, false, nil
+	return s.post(ctx, proof, before, false)
 }
 
-// prepare binds the request to a member, a run and a loaded declaration.
-func (d *driver) prepare(state *conversation.State, turn *conversation.Turn) (*conversation.Call, error) {
-	r := *d.request
-	if d.call != nil {
-		r.Tool, r.Ref = d.call.Tool, d.call.Ref
-	}
-	member, err := state.Scope.Member(r.Ref)
+// bind makes the record of a call: its member, its run and a loaded declaration.
+func (s *sender) bind(state *conversation.State, turn *conversation.Turn, tools *hub.ToolList) (*ledger.Call, error) {
+	name, ref := s.wanted()
+	member, err := state.Scope.Member(ref)
 	if err != nil {
 		return nil, err
 	}
@@ -98,41 +105,91 @@ func (d *driver) prepare(state *conversation.State, turn *conversation.Turn) (*c
 	if err != nil {
 		return nil, err
 	}
-	window, err := state.Window(turn)
-	if err != nil {
+	var window *catalog.Window
+	if tools != nil {
+		window = windowOf(member, tools, name)
+	} else if window, err = state.Window(turn); err != nil {
 		return nil, err
 	}
-	entry, err := window.Find(r.Tool, member.Ref)
+	entry, err := window.Find(name, member.Ref)
 	if err != nil {
 		return nil, err
 	}
 	revision := window.Members[member.Ref].Revision
-	if d.call != nil {
-		if entry.Digest != d.call.Declaration {
-			return nil, errChanged(d.call)
+	if s.call != nil {
+		if entry.Digest != s.call.Declaration {
+			return nil, errChanged(s.call)
 		}
-		repeat := *d.call
+		repeat := *s.call
 		repeat.Revision = revision
 		return &repeat, nil
 	}
-	if (r.CallID == "" || r.OnlyRead) && !entry.Tool.ReadOnly {
-		return nil, fault.CallIDRequired.New("%s is not read-only, so it needs a call id", entry.Tool.Name)
-	}
-	call := &conversation.Call{
-		ID: d.id, Turn: turn.ID, CallID: d.callID, Ref: member.Ref, RunID: runID, Tool: entry.Tool.Name,
-		Declaration: entry.Digest, Revision: revision, ReadOnly: entry.Tool.ReadOnly, Idempotent: entry.Tool.Idempotent,
-	}
-	if entry.Name != call.Tool {
-		call.Alias = entry.Name
-	}
-	if d.arguments, call.Typed, err = r.Arguments.Encode(entry.Tool.Typing()); err != nil {
+
+	call, err := s.describe(entry, state.Scope.Actor(member))
+	if err != nil {
 		return nil, err
 	}
-	call.Fingerprint = state.Head.Fingerprint(call.Ref, call.Tool, d.arguments)
+	call.Conversation, call.Turn, call.RunID, call.Revision = s.ID, turn.ID, runID, revision
+	call.DigestKey, call.Fingerprint = state.Head.DigestKey, ledger.Fingerprint(state.Head.DigestKey, member.Ref, call.Tool, s.arguments)
 	return call, nil
 }
 
-func errChanged(call *conversation.Call) error {
+// wanted is the tool and member as an earlier attempt settled them, if there was one.
+func (s *sender) wanted() (tool, ref string) {
+	if s.call != nil {
+		return s.call.Tool, s.call.Actor.Ref
+	}
+	return s.request.Tool, s.request.Ref
+}
+
+func windowOf(member conversation.Member, tools *hub.ToolList, name string) *catalog.Window {
+	window := &catalog.Window{}
+	if i := slices.IndexFunc(tools.Tools, func(t hub.Tool) bool { return t.Name == name }); i >= 0 {
+		window.Merge(catalog.Found{Ref: member.Ref, Revision: tools.Revision, Tools: tools.Tools[i : i+1]})
+	}
+	return window
+}
+
+// describe checks the request against a declaration, and fills in as much of its
+// record as does not depend on a conversation.
+func (s *sender) describe(entry catalog.Entry, actor ledger.Actor) (call *ledger.Call, err error) {
+	tool := entry.Tool
+	if !tool.ReadOnly {
+		if s.request.CallID == "" {
+			return nil, fault.CallIDRequired.New("%s is not read-only, so it needs a call id", tool.Name)
+		}
+		if err := text.CheckNewWriteID("call id", s.request.CallID); err != nil {
+			return nil, err
+		}
+	}
+	call = &ledger.Call{
+		ID: s.invocationID(tool.ReadOnly), Owner: s.id.Owner, Space: s.id.Space, CallID: s.id.Name, Key: s.id.Key(), Actor: actor,
+		Tool: tool.Name, Declaration: entry.Digest, ReadOnly: tool.ReadOnly, Idempotent: tool.Idempotent,
+	}
+	if entry.Name != tool.Name {
+		call.Alias = entry.Name
+	}
+	s.arguments, call.Typed, err = s.request.Arguments.Encode(tool.Typing())
+	return call, err
+}
+
+// invocationID keeps a write's id through any number of attempts that never ran.
+func (s *sender) invocationID(readOnly bool) string {
+	first := s.id.Invocation()
+	i := slices.IndexFunc(s.stored, func(call *ledger.Call) bool { return call.Name() == ledger.RecordName(first) })
+	switch {
+	case readOnly && (s.shared() || i >= 0):
+		// A shared id may have read before, though its record has been pruned.
+		return ledger.Reread(first)
+	case i < 0 || s.stored[i].ReadOnly:
+		return first
+	case s.stored[i].Rejected():
+		return ledger.Corrected(s.stored[i].ID)
+	}
+	return s.stored[i].ID
+}
+
+func errChanged(call *ledger.Call) error {
 	return fault.CapabilityChanged.New("%s was changed or withdrawn, so the call did not run", call.Tool).
 		Next("Search the capabilities again. If the tool still fits, call it with a new call id.")
 }
@@ -148,93 +205,4 @@ func RunOf(state *conversation.State, turn *conversation.Turn, member conversati
 		return "", scope.UnverifiedTask()
 	}
 	return "", fault.RunNotStarted.New("%s has no run in this turn", member.Ref)
-}
-
-// guard refuses a write that an earlier call has made, or still may.
-func (d *driver) guard(state *conversation.State, call *conversation.Call) error {
-	original, err := state.Duplicate(call)
-	switch {
-	case original == call.ID:
-		d.undetermined = true
-		return fault.StorageCorrupt.New("this call has run, and its record is missing")
-	case err != nil || original == "" || d.request.AllowDuplicate:
-		return err
-	}
-	d.duplicateOf = original
-	return fault.DuplicateWrite.New("this would repeat the write %s", original)
-}
-
-// post sends a call that is journalled as Unknown, and journals the answer.
-// before is what to go back to if this request provably did nothing.
-func (d *driver) post(ctx context.Context, state *conversation.State, before conversation.Call, resume bool) error {
-	member, err := state.Scope.Member(d.call.Ref)
-	if err != nil {
-		return err
-	}
-	client, invocation := d.Client(member), d.call.Invocation()
-	var result hub.Result
-	invocation.Arguments = d.arguments
-	if resume {
-		result, err = client.Resume(ctx, invocation)
-	} else {
-		result, err = client.Invoke(ctx, invocation)
-	}
-	switch {
-	case err == nil:
-		d.learnAnswer(before, result, resume)
-	case fault.From(err).Dispatch == fault.NotDispatched:
-		d.call = &before
-	default:
-		return err
-	}
-	return cmp.Or(d.save(ctx), d.Observe(ctx, member.Ref, err))
-}
-
-// learnAnswer applies the answer to an invoke or resume.
-func (d *driver) learnAnswer(before conversation.Call, result hub.Result, resumed bool) {
-	mayHaveRun := before.State == conversation.Unknown || before.State == hub.InProgress
-	switch {
-	case result.State == hub.InProgress && before.State == conversation.Unknown:
-		// That says only that some request holds the lock.
-	case d.noReceipts && resumed && mayHaveRun && !before.ReadOnly && result.State == hub.RejectedBeforeDispatch && !result.RateLimited():
-		// Core 0.7 answers so for any call whose arguments it did not keep, even one that it dispatched.
-		d.learn(hub.Result{State: hub.ReconciliationRequired})
-	case result.RateLimited() && result.RetryAfterMS == 0 && !before.NeverRan() && !before.RateLimited():
-		// The app's own limit turned this request away unread.
-		d.call = &before
-	default:
-		d.call.RetryAt = time.Time{}
-		d.learn(result)
-	}
-}
-
-// defaultRetryDelay is for a Core that names none.
-const defaultRetryDelay = time.Second
-
-func (d *driver) learn(result hub.Result) {
-	call := d.call
-	call.State, call.BusinessStatus, call.ApprovalID = result.State, result.BusinessStatus, cmp.Or(result.ApprovalID, call.ApprovalID)
-	// in_progress can come before there is a record, and so can a rate limit that names no delay.
-	call.Acknowledged = call.Acknowledged || result.State != hub.InProgress && (!result.RateLimited() || result.RetryAfterMS > 0)
-	switch {
-	case !result.RateLimited():
-		call.RetryAt = time.Time{}
-	case call.RetryAt.IsZero():
-		call.RetryAt = time.Now().UTC().Add(cmp.Or(time.Duration(result.RetryAfterMS)*time.Millisecond, defaultRetryDelay))
-	}
-	d.text = result.Text
-}
-
-// save journals what was learned. If it cannot, the journal still says
-// Unknown or something older, which a repeat recovers from.
-func (d *driver) save(ctx context.Context) error {
-	err := d.Record(ctx, func(tx *conversation.Tx) error {
-		tx.PutCall(d.call)
-		return nil
-	})
-	if fault.ClassOf(err) == fault.Storage {
-		d.overriding = fault.From(err).Dispatched(dispatchOf(d.call)).
-			Next("The state shown is true but was not saved. Never use a new call id: an operator must run `bailinghub doctor`, then repeat the same command.")
-	}
-	return err
 }

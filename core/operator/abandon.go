@@ -36,7 +36,7 @@ func Abandon(ctx context.Context, g scope.Group, force bool) (Summary, error) {
 // once more, still are. A dry run asks nothing and lists the candidates.
 func (h Home) AbandonAll(ctx context.Context, dryRun bool) ([]Row[Summary], error) {
 	stuck := func(g scope.Group) (bool, error) {
-		state, err := readPending(g)
+		state, err := g.ReadListed()
 		if err != nil {
 			return false, err
 		}

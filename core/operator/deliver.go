@@ -5,10 +5,12 @@ import (
 	"fmt"
 	"slices"
 
-	"bailinghub/core/action"
 	"bailinghub/core/archive"
+	"bailinghub/core/call"
 	"bailinghub/core/conversation"
 	"bailinghub/core/fault"
+	"bailinghub/core/ledger"
+	"bailinghub/core/mcpsession"
 	"bailinghub/core/scope"
 	"bailinghub/core/turn"
 )
@@ -17,18 +19,32 @@ import (
 func Sync(ctx context.Context, g scope.Group, options turn.DeliveryOptions) (turn.Delivery, error) {
 	if !options.ArchiveOnly {
 		// A failure here is met again, and reported, by the delivery.
-		_ = action.Tidy(ctx, g, false)
+		_ = endOwnedTurn(ctx, g, false)
 	}
 	return turn.Deliver(ctx, g, options)
+}
+
+// endOwnedTurn ends a turn that `call` or `mcp` is done with, or left when it was
+// killed. With now it does not wait for an MCP turn to fall idle.
+func endOwnedTurn(ctx context.Context, g scope.Group, now bool) error {
+	switch state, err := g.Read(); {
+	case err != nil:
+		return err
+	case state.Owner() == ledger.ByCall:
+		return call.EndTurnIfDone(ctx, g, 0)
+	case state.Owner() == ledger.ByMCP:
+		return mcpsession.EndTurnIfDone(ctx, g, now)
+	}
+	return nil
 }
 
 // SyncAll is Sync for every pending conversation.
 func (h Home) SyncAll(ctx context.Context, options turn.DeliveryOptions) ([]Row[turn.Delivery], error) {
 	return Sweep(ctx, h, OnlyPending, func(g scope.Group) (turn.Delivery, error) {
-		if state, err := readPending(g); err != nil {
+		if state, err := g.ReadListed(); err != nil {
 			return turn.Delivery{Archive: archive.StatusOf(g, state, err)}, err
 		}
-		g.ClearStaleMark(ctx)
+		g.ClearStale(ctx)
 		return Sync(ctx, g, options)
 	})
 }
@@ -50,7 +66,8 @@ func (h Home) Drain(ctx context.Context, key string) (open []string, err error) 
 		if err != nil || !involved {
 			return left, err
 		}
-		_ = action.Tidy(ctx, g, true)
+		g.ClearStale(ctx)
+		_ = endOwnedTurn(ctx, g, true)
 		_, _ = turn.Deliver(ctx, g, turn.DeliveryOptions{})
 		state, err := g.Read()
 		// What is blocked for good cannot be stranded any further.

@@ -10,6 +10,7 @@ import (
 	"bailinghub/core/connection"
 	"bailinghub/core/conversation"
 	"bailinghub/core/fault"
+	"bailinghub/core/ledger"
 	"bailinghub/core/scope"
 )
 
@@ -36,9 +37,9 @@ type Examination struct {
 // maxClockSkew is enough to make expiry times that we show misleading.
 const maxClockSkew = 2 * time.Minute
 
-// Doctor checks everything that it can, and repairs only the pending index.
+// Doctor checks everything that it can, and repairs only indexes and unfinished upgrades.
 func (h Home) Doctor(ctx context.Context, exam Examination) ([]Check, error) {
-	checks := slices.Concat(h.checkHome(exam), h.checkConversations(ctx, exam))
+	checks := slices.Concat(h.checkHome(exam), h.checkLedger(ctx, exam), h.checkConversations(ctx, exam))
 	registry, err := h.Connections.Registry()
 	if err != nil {
 		checks = append(checks, exam.storageFailure("connections", err))
@@ -115,6 +116,40 @@ func finding(name, healthy string, err error) Check {
 	return Check{Name: name, Status: "ok", Summary: healthy}
 }
 
+// checkLedger says nothing if all is well.
+func (h Home) checkLedger(ctx context.Context, exam Examination) (checks []Check) {
+	if !h.Connections.HasRegistry() {
+		return nil
+	}
+	store := h.Connections.Store
+	err := conversation.Upgrade(ctx, store, h.Connections)
+	var repaired bool
+	var unreadable []error
+	if err == nil {
+		repaired, unreadable, err = ledger.Ledger{Store: store}.Reindex(ctx)
+	}
+	if err == nil {
+		// A conversation may have been restored from a backup of an earlier release.
+		err = conversation.UpgradeAll(ctx, store, h.Connections, conversation.Always)
+	}
+	for _, failure := range append(unreadable, err) {
+		if failure != nil {
+			check := exam.storageFailure("ledger", failure)
+			if fault.Is(failure, fault.StorageCorrupt) {
+				check.Fix = "Restore the file from a backup. Without one, leave it: it keeps its id from running again. Check that call in the Hub's audit."
+			}
+			checks = append(checks, check)
+		}
+	}
+	if repaired {
+		checks = append(checks, Check{
+			Name: "ledger", Status: "warning", Summary: "its index was incomplete, and is now rebuilt",
+			Fix: "If files were deleted from the home, check the Hub's audit before you repeat old ids.",
+		})
+	}
+	return checks
+}
+
 func (h Home) checkConversations(ctx context.Context, exam Examination) (checks []Check) {
 	type repair struct{ Reindexed, Abandoned bool }
 	rows, err := Sweep(ctx, h, Everything, func(g scope.Group) (r repair, err error) {
@@ -136,7 +171,7 @@ func (h Home) checkConversations(ctx context.Context, exam Examination) (checks 
 	}
 	// A folder that vanished is known only to the index.
 	vanished, _ := Sweep(ctx, h, OnlyPending, func(g scope.Group) (repair, error) {
-		_, err := readPending(g)
+		_, err := g.ReadListed()
 		return repair{}, err
 	})
 	for _, row := range vanished {

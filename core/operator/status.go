@@ -11,7 +11,7 @@ import (
 	"bailinghub/core/connection"
 	"bailinghub/core/conversation"
 	"bailinghub/core/fault"
-	"bailinghub/core/hub"
+	"bailinghub/core/ledger"
 	"bailinghub/core/scope"
 	"bailinghub/core/text"
 )
@@ -57,7 +57,7 @@ func (h Home) Status(ctx context.Context) (items []Item, err error) {
 	}
 	type found struct{ Items []Item }
 	rows, err := Sweep(ctx, h, OnlyPending, func(g scope.Group) (found, error) {
-		state, err := readPending(g)
+		state, err := g.ReadListed()
 		if err != nil {
 			return found{}, err
 		}
@@ -127,14 +127,14 @@ func openItems(g scope.Group, state *conversation.State, strict bool) (items []I
 			items = append(items, item)
 		}
 	}
+	calls, err := state.OpenCalls()
 	add(deliveryItem(state, blocked, active))
 	if head.Turn != nil && !active && blocked == nil {
-		add(turnItem(state))
+		add(turnItem(state, len(calls) > 0))
 	}
-	unreachable := fault.Is(blocked, fault.BindingChanged) || blocked != nil && head.Closed()
-	calls, err := state.OpenCalls()
+	unreachable := blocked != nil && head.Closed() || state.Scope.State == conversation.Lost || loginEnded(g, state)
 	for _, call := range calls {
-		item := callItem(g.ID, call, unreachable)
+		item := callItem(g.ID, call, unreachable, blocked != nil || loginRejected(g, state))
 		item.Conversation, item.InvocationID, item.Since = g.ID, call.ID, call.CreatedAt
 		items = append(items, item)
 	}
@@ -147,7 +147,7 @@ func deliveryItem(state *conversation.State, blocked error, active bool) Item {
 	refusal := head.Refusal()
 	saved, abandon := undelivered(head), commandLine("conversation abandon", state.ID)
 	switch {
-	case head.Closed():
+	case head.Closed(), !head.Busy() && state.Owner() != ledger.ByHost:
 	case fault.Is(blocked, fault.BindingChanged, fault.ScopeLost):
 		return Item{Kind: "blocked_scope", Summary: "a member or the scope is gone for good; " + saved, Command: abandon}
 	case blocked != nil:
@@ -182,7 +182,7 @@ func onlyOpenTurnWaits(state *conversation.State) bool {
 
 // turnItem is for a turn that was left open. It has no Kind if the turn is ours
 // and waits for a call, which has an item of its own.
-func turnItem(state *conversation.State) Item {
+func turnItem(state *conversation.State, hasOpenCalls bool) Item {
 	id, owner := state.Head.Turn.ID, state.Scope.Owner.Command
 	switch {
 	case owner == "":
@@ -190,7 +190,7 @@ func turnItem(state *conversation.State) Item {
 			Kind: "open_turn", Summary: fmt.Sprintf("turn %q is still open", id),
 			Command: commandLine("turn complete --status=cancelled", state.ID, "--turn="+id),
 		}
-	case len(state.Head.OpenCalls) == 0:
+	case !hasOpenCalls:
 		return Item{Kind: "open_turn", Summary: "the turn of `" + owner + "` is still open", Command: commandLine("sync", state.ID)}
 	}
 	return Item{}
@@ -209,7 +209,7 @@ func undelivered(head *conversation.Head) string {
 	}
 }
 
-func callItem(conversationID string, call *conversation.Call, unreachable bool) Item {
+func callItem(conversationID string, call *ledger.Call, unreachable, rejected bool) Item {
 	resume := commandLine("invocation resume", conversationID, call.ID)
 	settle := commandLine("invocation settle", conversationID, call.ID) + " --outcome "
 	// Only a person can say which, so the line is left for them to finish.
@@ -218,23 +218,53 @@ func callItem(conversationID string, call *conversation.Call, unreachable bool) 
 	switch {
 	case call.MayHaveApplied():
 		item.Summary, item.Command = "may have been applied; check the business system", judge
-	case call.State == conversation.Unknown:
+	case call.State == ledger.Unknown:
 		item.Summary = "got no answer"
-	case call.State == hub.InProgress:
+	case call.State == ledger.InProgress:
 		item.Kind, item.Summary = "in_progress", "was still running"
 	case call.RateLimited():
-		item.Kind, item.Summary = "rate_limited", "is rate-limited until "+call.RetryAt.UTC().Format(time.RFC3339)
+		item.Kind, item.Summary = "rate_limited", "is rate-limited until "+retryAt(call).UTC().Format(time.RFC3339)
 	default:
 		item.Kind, item.Summary = "approval", fmt.Sprintf("awaits approval %d", call.ApprovalID)
 	}
 	switch {
 	case unreachable && (item.Kind == "approval" || item.Kind == "rate_limited"):
-		item.Summary, item.Command = item.Summary+", and can no longer be resumed", settle+conversation.Abandoned
+		item.Summary, item.Command = item.Summary+", and can no longer be resumed", settle+ledger.Abandoned
 	case unreachable:
 		item.Summary, item.Command = "may have been applied; check the business system", judge
-	case call.State == conversation.Unknown:
+	case rejected && !call.MayHaveApplied():
+		// A resume would only exit 4.
+		item.Summary, item.Command = item.Summary+", and the Hub rejects a login that it needs", commandLine("scope restore", conversationID)
+		item.Otherwise = Otherwise{"the login was revoked, and you have checked the business system", judge}
+	case call.State == ledger.Unknown:
 		item.Otherwise = Otherwise{"the Hub has no record of it, and you have checked the business system", judge}
 	}
 	item.Summary = call.Tool + " " + item.Summary
 	return item
+}
+
+// loginEnded reports a member that was logged out, replaced, or has run out of time.
+func loginEnded(g scope.Group, state *conversation.State) bool {
+	return anyLogin(g, state, func(login connection.Connection) bool { return !login.LoggedIn() || time.Now().After(login.ExpiresAt) })
+}
+
+// loginRejected reports a member whose last token refresh the Hub refused.
+func loginRejected(g scope.Group, state *conversation.State) bool {
+	return anyLogin(g, state, func(login connection.Connection) bool { return login.Rejected != "" })
+}
+
+func anyLogin(g scope.Group, state *conversation.State, is func(connection.Connection) bool) bool {
+	registry, err := g.Connections.Registry()
+	return err == nil && slices.ContainsFunc(state.Scope.Members, func(m conversation.Member) bool {
+		login, _ := registry.ByKey(m.Key)
+		return is(login)
+	})
+}
+
+// retryAt leaves out a deadline that was stored while the clock was wrong.
+func retryAt(call *ledger.Call) time.Time {
+	if call.RateLimitLeft() == 0 && time.Now().Before(call.RetryAt) {
+		return time.Now()
+	}
+	return call.RetryAt
 }

@@ -58,7 +58,7 @@ func Sweep[T any](ctx context.Context, home Home, reach Reach, work func(scope.G
 	if err != nil {
 		return nil, err
 	}
-	if listed, err = home.withoutWrittenOff(listed); err != nil {
+	if listed, err = conversation.WithoutWrittenOff(home.Connections.Store, listed); err != nil {
 		return nil, err
 	}
 	if home.Progress != nil {
@@ -79,9 +79,7 @@ func Sweep[T any](ctx context.Context, home Home, reach Reach, work func(scope.G
 			home.Progress(done, len(listed))
 		}
 	})
-	slices.SortFunc(rows, func(a, b Row[T]) int {
-		return cmp.Or(cmp.Compare(a.Conversation, b.Conversation), cmp.Compare(a.Folder, b.Folder))
-	})
+	sortRows(rows)
 	worst := worstOf(rows)
 	if ctx.Err() == nil || worst == nil && done == len(listed) {
 		return rows, worst
@@ -175,4 +173,10 @@ func worstOf[T any](rows []Row[T]) error {
 		summary.Detail = ""
 	}
 	return &summary
+}
+
+func sortRows[T any](rows []Row[T]) {
+	slices.SortFunc(rows, func(a, b Row[T]) int {
+		return cmp.Or(cmp.Compare(a.Conversation, b.Conversation), cmp.Compare(a.Folder, b.Folder))
+	})
 }

@@ -12,7 +12,7 @@ import (
 // Host is what the host, and never the model, decides about a tool call.
 type Host struct {
 	Turn           string
-	Patience       invocation.Patience
+	Wait           invocation.Wait
 	AllowDuplicate bool
 }
 
@@ -29,18 +29,18 @@ func Dispatch(ctx context.Context, g scope.Group, host Host, call catalog.ToolCa
 		return catalog.Answer(call, func(r Recovery) (invocation.Outcome, error) { return invocation.Inspect(ctx, g, r.ID) })
 	case catalog.ResumeTool:
 		return catalog.Answer(call, func(r Recovery) (invocation.Outcome, error) {
-			return invocation.Resume(ctx, g, r.ID, invocation.Resumption{Patience: host.Patience, Turn: host.Turn})
+			return invocation.Resume(ctx, g, r.ID, invocation.Resumption{Wait: host.Wait, Turn: host.Turn})
 		})
 	}
 	state, err := g.Read()
 	if err != nil {
 		return nil, err
 	}
-	request := invocation.Request{Turn: host.Turn, CallID: call.ID, Tool: call.Name, Patience: host.Patience, AllowDuplicate: host.AllowDuplicate}
+	request := invocation.Request{CallID: call.ID, Tool: call.Name, Wait: host.Wait, AllowDuplicate: host.AllowDuplicate}
 	if request.Ref, request.Arguments, err = call.Unwrap(len(state.Scope.Members) > 1); err != nil {
 		return nil, err
 	}
-	return invocation.Invoke(ctx, g, request)
+	return invocation.Invoke(ctx, g, host.Turn, request)
 }
 
 // Recovery names an earlier call, as the meta-tools take it.

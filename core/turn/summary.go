@@ -6,6 +6,7 @@ import (
 	"github.com/go-json-experiment/json"
 
 	"bailinghub/core/conversation"
+	"bailinghub/core/ledger"
 )
 
 // maxSummaryUnits is the official host's limit. A summary is ASCII, so bytes are units.
@@ -39,9 +40,9 @@ func summarize(state *conversation.State, turn *conversation.Turn, ref string) (
 		return "", err
 	}
 	size := len(empty)
-	add := func(call *conversation.Call) (fits bool) {
+	add := func(call *ledger.Call) (fits bool) {
 		item := summarizedCall{ID: call.ID, Tool: call.Tool, State: string(call.State)}
-		if call.State == conversation.Unknown {
+		if call.State == ledger.Unknown {
 			item.State = "outcome_unknown"
 		}
 		if call.Open() || call.Unfinished() {
@@ -67,12 +68,10 @@ func summarize(state *conversation.State, turn *conversation.Turn, ref string) (
 			}
 		}
 	}
-	for id := run.LastCall; id != ""; {
-		call, err := state.LinkedCall(id)
+	for call, err := range state.CallsOf(run) {
 		if err != nil {
 			return "", err
 		}
-		id = call.Previous
 		if !call.Open() && !add(call) {
 			break
 		}

@@ -8,6 +8,7 @@ import (
 
 	"bailinghub/core/conversation"
 	"bailinghub/core/hub"
+	"bailinghub/core/ledger"
 	"bailinghub/stores"
 )
 
@@ -29,17 +30,18 @@ func TestSummaryKeepsAnUncertainCallAheadOfLaterSuccesses(t *testing.T) {
 		tx.LinkRun(tx.BeginTurn("1", "Go", false), "a", hub.Run{ID: "run"}, false)
 		return nil
 	})
-	id := func(n int) string { return c.InvocationID("1", fmt.Sprint(n)) }
+	id := func(n int) string { return ledger.ID{Space: c.ID, Turn: "1", Name: fmt.Sprint(n)}.Invocation() }
 	for n := range 401 {
-		step(func(tx *conversation.Tx) error {
-			call := &conversation.Call{ID: id(n), Turn: "1", Ref: "a", RunID: "run", Tool: "order_note_add"}
-			err := tx.Reserve(tx.Head.Turn, call)
-			if n > 0 {
-				call.State = hub.Executed
-				tx.PutCall(call)
+		call := &ledger.Call{
+			ID: id(n), Key: ledger.RecordName(id(n)), Guard: id(n), Conversation: c.ID, Turn: "1", Actor: ledger.Actor{Ref: "a"}, RunID: "run", Tool: "order_note_add",
+		}
+		step(func(tx *conversation.Tx) error { return tx.Reserve(t.Context(), tx.Head.Turn, call, true) })
+		if n > 0 {
+			call.State = ledger.Executed
+			if err := c.SaveCall(t.Context(), call); err != nil {
+				t.Fatal(err)
 			}
-			return err
-		})
+		}
 	}
 	step(func(tx *conversation.Tx) error { return End(tx, conversation.Completed, "Done.") })
 

@@ -1,0 +1,197 @@
+// Package call runs one business action from start to finish, in a conversation
+// and a turn that it makes for it.
+package call
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"fmt"
+
+	"bailinghub/core/connection"
+	"bailinghub/core/conversation"
+	"bailinghub/core/fault"
+	"bailinghub/core/hub"
+	"bailinghub/core/invocation"
+	"bailinghub/core/ledger"
+	"bailinghub/core/scope"
+	"bailinghub/core/text"
+	"bailinghub/core/turn"
+)
+
+// Request is one action. Its CallID is unique in the store.
+type Request struct {
+	invocation.Request
+	Connection string
+	Reason     string
+}
+
+// Result is the business outcome, and whether its audit trail reached the Hub.
+type Result struct {
+	invocation.Outcome
+	Conversation string `json:"conversation,omitempty"`
+	Delivered    bool   `json:"delivered"`
+}
+
+// Run runs an action, or continues or replays it. After an attempt that provably
+// never ran, the next one uses the current login.
+func Run(ctx context.Context, connections *connection.Manager, request Request) (Result, error) {
+	if err := text.CheckID("id", cmp.Or(request.CallID, "-")); err != nil {
+		return Result{Outcome: invocation.Outcome{State: ledger.NotDispatched}}, err
+	}
+	ctx = scope.ReusingProofs(ctx)
+	c := &caller{connections: connections, request: request}
+	outcome, err := invocation.InvokeAs(ctx, connections, c, request.Request)
+	if fault.Is(err, fault.CallIDRequired) {
+		err = fault.From(err).Next("Add --id with an id that stays the same when this command is repeated.")
+	}
+
+	result := Result{Outcome: outcome}
+	ran := outcome.State != ledger.NotDispatched && outcome.ID != ""
+	if ran || fault.Is(err, fault.IDConflict) {
+		if g, missing := invocation.Locate(connections, cmp.Or(outcome.ID, outcome.DuplicateOf)); missing == nil {
+			result.Conversation = g.ID
+			if ran {
+				result.Delivered = finish(ctx, g)
+			}
+		}
+	}
+	if !ran && c.group.Conversation != nil && !keepsTurnOpen(c.group, err) {
+		result.Delivered = finish(ctx, c.group)
+	}
+	return result, err
+}
+
+// keepsTurnOpen says whether the next attempt should reuse the turn of one that
+// never ran. It finds a run whose start was not answered, and an id that is refused
+// again and again adds nothing more to the audit trail.
+func keepsTurnOpen(g scope.Group, failure error) bool {
+	state, err := g.Read()
+	if err != nil || state.Head.Turn == nil {
+		return false
+	}
+	return state.Head.Turns > 1 || !state.Head.Turn.Started() && fault.ClassOf(failure) == fault.Unavailable
+}
+
+// caller implements invocation.Caller.
+type caller struct {
+	connections *connection.Manager
+	request     Request
+	id          ledger.ID
+	// group is the conversation of this command's own attempt, if it made one.
+	group scope.Group
+}
+
+func (c *caller) ID(name string) ledger.ID {
+	c.id = ledger.ID{Owner: ledger.ByCall, Name: conversation.ShortName(name)}
+	return c.id
+}
+
+// Owns keeps one person from being told that another's call was theirs. A call
+// still replays under the name of a connection that has been removed.
+func (c *caller) Owns(call *ledger.Call) error {
+	login, err := c.connections.Resolve(c.request.Connection)
+	switch gone := fault.Is(err, fault.ConnectionNotFound); {
+	case gone && (c.request.Connection == call.Actor.Connection || c.request.Connection == call.Actor.ConnectionKey):
+		return nil
+	case gone:
+		return fault.IDConflict.New("this id was used with the connection %q", call.Actor.Connection)
+	case err == nil && !memberFor(login).SamePerson(conversation.MemberOf(call.Actor)):
+		return fault.IDConflict.New("this id was used by another person or in another workspace, with the connection %q", call.Actor.Connection)
+	}
+	return err
+}
+
+func memberFor(login connection.Connection) conversation.Member {
+	return conversation.Member{Binding: login.Binding, Identity: login.Identity}
+}
+
+// Turn vets the request first, so that a mistake leaves no conversation behind.
+func (c *caller) Turn(ctx context.Context, vet invocation.Vet) (invocation.Turn, error) {
+	login, err := c.connections.Resolve(c.request.Connection)
+	if err == nil {
+		err = login.RequireLogin()
+	}
+	if err != nil {
+		return invocation.Turn{}, err
+	}
+	catalog, err := c.readCatalog(ctx, login)
+	if err == nil && catalog != nil {
+		err = vet(ctx, memberFor(login), catalog)
+	}
+	if err != nil {
+		return invocation.Turn{}, err
+	}
+	if c.group, err = c.conversationFor(ctx, login); err != nil {
+		return invocation.Turn{}, err
+	}
+	turnID, err := c.startTurn(ctx)
+	return invocation.Turn{Group: c.group, TurnID: turnID, Catalog: catalog}, err
+}
+
+// readCatalog also proves the login. It returns nil for a catalog that is too large
+// or malformed, since the turn may still offer the tool.
+func (c *caller) readCatalog(ctx context.Context, login connection.Connection) (*hub.ToolList, error) {
+	var catalog hub.ToolList
+	var readErr error
+	err := scope.ProveLogin(ctx, c.connections, login.Binding, func() { catalog, readErr = c.connections.Client(login.Binding).Catalog(ctx) })
+	if err != nil || fault.Is(readErr, fault.HubBadResponse) {
+		return nil, err
+	}
+	return &catalog, readErr
+}
+
+// conversationFor finds or makes the id's conversation with this login.
+func (c *caller) conversationFor(ctx context.Context, login connection.Connection) (scope.Group, error) {
+	owner := conversation.Owner{Command: string(ledger.ByCall), Connection: c.request.Connection}
+	for n := 1; ; n++ {
+		g, err := scope.Open(c.connections, conversation.NumberedID(ledger.ByCall, n, c.id.Name))
+		if err != nil {
+			return scope.Group{}, err
+		}
+		state, err := g.ReadOwned(ledger.ByCall)
+		switch {
+		case err != nil && g.Listed().WrittenOff():
+			continue
+		case err != nil:
+			return scope.Group{}, err
+		case !state.Scope.Locked:
+			return g, g.Set(ctx, scope.Selection{Keys: []string{login.Key}, Lock: true, Owner: owner})
+		case state.Scope.Members[0].Binding != login.Binding || state.Head.Block.Permanent() || state.RequireRoom(c.message()) != nil:
+			// What an earlier login left open here would otherwise hold up its removal.
+			if state.Head.Turn != nil && endTurn(ctx, g) == nil {
+				_, _ = turn.Deliver(ctx, g, turn.DeliveryOptions{})
+			}
+		case state.Head.Block != nil:
+			return g, g.Restore(ctx, false)
+		default:
+			return g, nil
+		}
+	}
+}
+
+// message is archived, so it names the tool and never its arguments.
+func (c *caller) message() string {
+	return cmp.Or(c.request.Reason, fmt.Sprintf("Run %.64s.", c.request.Tool))
+}
+
+// startTurn starts an open turn again if nothing ran in it, so that a run whose
+// answer was lost is found. A new turn's id is random, since the Hub may remember
+// turns that this store has pruned or lost.
+func (c *caller) startTurn(ctx context.Context) (turnID string, err error) {
+	state, err := c.group.Read()
+	if err != nil {
+		return "", err
+	}
+	turnID = rand.Text()
+	if open := state.Head.Turn; open != nil {
+		last, err := lastCall(state)
+		if err == nil && last.NeverRan() && open.MessageDigest == state.Head.Digest(c.message()) {
+			turnID = open.ID
+		} else if err := cmp.Or(err, endTurn(ctx, c.group)); err != nil {
+			return "", err
+		}
+	}
+	_, err = turn.Start(ctx, c.group, turn.StartRequest{Turn: turnID, Message: c.message(), RequireScope: true})
+	return turnID, err
+}

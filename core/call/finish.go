@@ -1,0 +1,65 @@
+package call
+
+import (
+	"context"
+	"time"
+
+	"bailinghub/core/conversation"
+	"bailinghub/core/ledger"
+	"bailinghub/core/scope"
+	"bailinghub/core/turn"
+)
+
+// otherProcessWait is how long a command waits for another that has the same id.
+const otherProcessWait = 5 * time.Second
+
+// finish reports whether everything reached the Hub. What did not stays pending,
+// and never changes the business outcome.
+func finish(ctx context.Context, g scope.Group) bool {
+	if EndTurnIfDone(ctx, g, otherProcessWait) != nil {
+		return false
+	}
+	if state, err := g.Read(); err != nil || state.Head.Turn != nil {
+		return false
+	}
+	delivery, _ := turn.Deliver(ctx, g, turn.DeliveryOptions{})
+	return delivery.Delivered
+}
+
+// EndTurnIfDone ends the turn of a `call` unless its call is open, or another
+// process is still working on its id after wait.
+func EndTurnIfDone(ctx context.Context, g scope.Group, wait time.Duration) error {
+	return g.WithOpenTurn(ctx, wait, func() error { return endTurn(ctx, g) })
+}
+
+// endTurn needs the lock of the call's id.
+func endTurn(ctx context.Context, g scope.Group) error {
+	return g.Record(ctx, func(tx *conversation.Tx) error {
+		if tx.Head.Turn == nil {
+			return nil
+		}
+		call, err := lastCall(tx.State)
+		switch {
+		case err != nil || call.Open():
+			return err
+		case call.NeverRan():
+			return turn.End(tx, conversation.Cancelled, "Nothing was run.")
+		}
+		status, result := conversation.Failed, string(call.State)
+		if call.Applied() {
+			status = conversation.Completed
+		}
+		if call.Settled != "" {
+			result = "settled by a person as " + call.Settled
+		}
+		return turn.End(tx, status, call.Tool+": "+result+".")
+	})
+}
+
+// lastCall is the call of the open turn, or nil.
+func lastCall(state *conversation.State) (*ledger.Call, error) {
+	for call, err := range state.CallsOf(state.Head.Turn.Runs[state.Scope.Members[0].Ref]) {
+		return call, err
+	}
+	return nil, nil
+}

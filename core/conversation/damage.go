@@ -1,0 +1,76 @@
+package conversation
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"time"
+
+	"bailinghub/stores"
+)
+
+// Damaged records are never rewritten, so their write-off is noted apart from
+// them. The note counts only while the damage lasts: a restored file undoes it.
+
+const writtenOffDir = "written-off"
+
+var writeOffKind = stores.Kind[time.Time]{Schema: "bailinghub.written-off", Version: 1, Limit: 1 << 10}
+
+// Damaged reports a conversation that cannot be read whole.
+func (l Listed) Damaged() bool {
+	state, err := l.Read()
+	if err == nil {
+		return state.Scope.State == Lost || errors.Is(state.Verify(), stores.ErrCorrupt)
+	}
+	return errors.Is(err, stores.ErrCorrupt)
+}
+
+// WriteOff notes that a person has given up a damaged conversation.
+func (l Listed) WriteOff(ctx context.Context) error {
+	return stores.Locked(ctx, l.store, writtenOffDir, func() error {
+		return writeOffKind.Put(l.store, writtenOffDir+"/"+l.hash, time.Now().UTC())
+	})
+}
+
+// WrittenOff reports a conversation that was written off and is still damaged.
+func (l Listed) WrittenOff() bool {
+	revision, _ := writeOffKind.Check(l.store, writtenOffDir+"/"+l.hash)
+	return revision > 0 && l.Damaged()
+}
+
+// WithoutWrittenOff reads the notes once for a whole listing.
+func WithoutWrittenOff(store stores.Backend, listed []Listed) ([]Listed, error) {
+	names, err := store.List(writtenOffDir)
+	return slices.DeleteFunc(listed, func(l Listed) bool {
+		_, noted := slices.BinarySearch(names, l.hash)
+		return noted && l.Damaged()
+	}), err
+}
+
+// Verify reads every record that the head counts on.
+func (s *State) Verify() error {
+	if s.Scope.State == Lost && s.scopeRevision == 0 {
+		return stores.Corrupt(s.key("scope"), "missing")
+	}
+	for _, err := range s.Transcript(Cursor{}) {
+		if err != nil {
+			return err
+		}
+	}
+	for _, owed := range s.Head.Owed {
+		if _, err := s.Completions(owed.Turn); err != nil && !s.Head.Pruned {
+			return err
+		}
+	}
+	if err := s.verifyJournal(); err != nil {
+		return err
+	}
+	if _, err := s.listedRecords(); err != nil {
+		return err
+	}
+	if _, err := s.OpenCalls(); err != nil {
+		return err
+	}
+	_, _, err := windowKind.Load(s.store, s.key("tools"))
+	return err
+}

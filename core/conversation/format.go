@@ -1,0 +1,175 @@
+package conversation
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"sync"
+
+	"golang.org/x/sync/errgroup"
+
+	"bailinghub/core/fault"
+	"bailinghub/core/ledger"
+	"bailinghub/stores"
+)
+
+const formatKey = "format"
+
+// formatKind's version is the format of the store as a whole.
+var formatKind = stores.Kind[format]{Schema: "bailinghub.format", Version: 2, Limit: 4 << 20, Upgrades: map[int]stores.Upgrade{1: stores.Unchanged}}
+
+// format is stored once every conversation has been offered its upgrade.
+type format struct {
+	// Unreadable lists the folders of those that could not take it.
+	Unreadable []string `json:"unreadable,omitempty"`
+}
+
+// Registry is what an upgrade needs of the connections.
+type Registry interface {
+	// HasRegistry is false only if there certainly is none.
+	HasRegistry() bool
+	UpgradeRegistry(context.Context) error
+}
+
+// Upgrade brings a store from an earlier release to today's format. It can be cut
+// off anywhere, and run by several processes at once. When there is nothing to do
+// it costs one read.
+func Upgrade(ctx context.Context, store stores.Backend, registry Registry) error {
+	current, revision, err := formatKind.Load(store, formatKey)
+	switch {
+	case errors.Is(err, stores.ErrCorrupt):
+		// It is made again from the conversations.
+	case err != nil:
+		return err
+	case revision > 0 && !slices.ContainsFunc(current.Unreadable, func(folder string) bool { return Listed{store, folder}.upgradable() }):
+		return nil
+	case revision == 0:
+		// A store without a login has no calls, and must not be created by a look at it.
+		if !registry.HasRegistry() {
+			return nil
+		}
+	}
+	return UpgradeAll(ctx, store, registry, revision)
+}
+
+// upgradable reports that nothing stands in the way of MoveCalls any more.
+func (l Listed) upgradable() bool {
+	state, err := l.Read()
+	if err == nil && state.Head.Format1 != nil {
+		_, err = state.readFormat1Calls()
+	}
+	return err == nil && state.Scope.State != Lost
+}
+
+// Always makes UpgradeAll look for itself, whatever others have done.
+const Always = -1
+
+// UpgradeAll visits every conversation, unless another process has done so since
+// the format record was at revision seen.
+func UpgradeAll(ctx context.Context, store stores.Backend, registry Registry, seen int64) error {
+	unlock, err := store.Lock(ctx, stores.LockName("format", "upgrade"))
+	if err != nil {
+		return err
+	}
+	defer unlock()
+	before, revision, _ := formatKind.Load(store, formatKey)
+	if revision > 0 && seen != Always && revision != seen {
+		return nil
+	}
+	// From here on an older binary sends nothing, since it cannot read the logins.
+	// Nor can it if they are damaged, which is for `doctor` to report.
+	if err := registry.UpgradeRegistry(ctx); err != nil && !errors.Is(err, stores.ErrCorrupt) {
+		return err
+	}
+	unreadable, err := moveAllCalls(ctx, store)
+	if err != nil {
+		return err
+	}
+	if revision > 0 {
+		// What was damaged after the upgrade has its calls in the ledger.
+		unreadable = slices.DeleteFunc(unreadable, func(folder string) bool { return !slices.Contains(before.Unreadable, folder) })
+	}
+	if _, _, err := (ledger.Ledger{Store: store}).Reindex(ctx); err != nil {
+		return err
+	}
+	return formatKind.Replace(store, formatKey, format{unreadable})
+}
+
+func moveAllCalls(ctx context.Context, store stores.Backend) (unreadable []string, err error) {
+	all, err := All(store)
+	if err != nil {
+		return nil, err
+	}
+	// A conversation whose folder is gone is known only to the pending index.
+	pending, _ := Pending(store)
+	var mu sync.Mutex
+	var workers errgroup.Group
+	workers.SetLimit(16)
+	for _, listed := range slices.Concat(all, pending) {
+		workers.Go(func() error {
+			err := listed.moveCalls(ctx)
+			if !fault.Is(err, fault.StorageCorrupt, fault.StorageUnsafe, fault.StorageNewer) {
+				return err
+			}
+			mu.Lock()
+			defer mu.Unlock()
+			unreadable = append(unreadable, listed.hash)
+			return nil
+		})
+	}
+	err = workers.Wait()
+	return slices.Compact(slices.Sorted(slices.Values(unreadable))), err
+}
+
+func (l Listed) moveCalls(ctx context.Context) error {
+	if err := ctx.Err(); err != nil {
+		return err
+	}
+	state, err := l.Read()
+	switch {
+	case err != nil:
+		return err
+	case state.Scope.State == Lost && state.scopeRevision == 0:
+		return stores.Corrupt(state.key("scope"), "missing")
+	}
+	return state.MoveCalls(ctx)
+}
+
+// RequireAllUpgraded refuses a write by `call` or `mcp` while the ledger may lack
+// calls that it would have to be compared with.
+func RequireAllUpgraded(store stores.Backend, id ledger.ID, acting Member) error {
+	current, _, err := formatKind.Load(store, formatKey)
+	if err != nil || current.Unreadable == nil {
+		return err
+	}
+	// Format 1 gave an id a further conversation for each attempt that never ran.
+	ownFolders := map[string]bool{}
+	for n := 1; n <= 1000 && id.Owner == ledger.ByCall; n++ {
+		ownFolders[folderOf(NumberedID(ledger.ByCall, n, id.Name))] = true
+	}
+	for _, folder := range current.Unreadable {
+		listed := Listed{store, folder}
+		if ownFolders[folder] {
+			return fault.StorageCorrupt.New("this id is in a conversation that cannot be read, so it may have run").
+				Detailed("%s", listed.Folder()).Dispatched(fault.DispatchUnknown)
+		}
+		if listed.mayConcern(acting) && !listed.WrittenOff() {
+			return fault.StorageCorrupt.New("a conversation from an earlier release cannot be read, so this write cannot be checked against its calls").
+				Detailed("%s", listed.Folder())
+		}
+	}
+	return nil
+}
+
+// mayConcern reports that, for all that can be read, the conversation may have an
+// open write or an MCP request id of this person.
+func (l Listed) mayConcern(acting Member) bool {
+	state, err := inFolder(l.store, l.hash).Read()
+	switch {
+	case state.Scope.Business() && !slices.ContainsFunc(state.Scope.Members, acting.SamePerson):
+		return false
+	case err != nil || state.Head.Format1 == nil:
+		return true
+	}
+	return !state.Head.Abandoned && (len(state.Head.Format1.Open) > 0 || state.Owner() == ledger.ByMCP)
+}

@@ -1,0 +1,127 @@
+package conversation
+
+import (
+	"context"
+	"errors"
+	"maps"
+	"strings"
+
+	"bailinghub/core/ledger"
+	"bailinghub/stores"
+)
+
+// pruningMark is an empty value that stands for Head.Pruned until the head says
+// so. Unlike a new head, it fits on a full disk.
+const pruningMark = "pruning"
+
+func (s *State) loadPruningMark() error {
+	_, err := s.store.Read(s.key(pruningMark), 0)
+	if errors.Is(err, stores.ErrAbsent) {
+		return nil
+	}
+	s.pruning = err == nil
+	s.Head.Pruned, s.Head.Outbox.Tail = true, nil
+	return err
+}
+
+// DropWindow frees the room of the last turn's tools, which nothing reads again.
+func (tx *Tx) DropWindow() error { return tx.store.Remove(tx.key("tools")) }
+
+// Prune drops the text, and the records of calls that cannot have changed anything.
+// A host's conversation keeps its scope and head, so that its id cannot start
+// afresh. That of a `call` goes whole, since the ledger is all that its id needs.
+func (tx *Tx) Prune(ctx context.Context) error {
+	noWait, cancel := context.WithCancel(ctx)
+	cancel()
+	if err := tx.RequireUpgraded(); err != nil {
+		return err
+	}
+	if tx.Owner() == ledger.ByCall {
+		unlock, err := tx.LockTurns(noWait)
+		if err != nil {
+			return err
+		}
+		defer unlock()
+	}
+	if !tx.Head.Pruned {
+		if err := tx.store.Write(tx.key(pruningMark), nil); err != nil {
+			return err
+		}
+		tx.Head.Pruned, tx.Head.Outbox.Tail, tx.pruning = true, nil, true
+	}
+	if err := errors.Join(tx.store.RemoveAll(tx.key("outbox")), tx.DropWindow(), tx.dropHarmlessCalls(noWait)); err != nil {
+		return err
+	}
+	if tx.Owner() == ledger.ByCall {
+		tx.changed = false
+		return tx.removeWhole()
+	}
+	tx.changed = tx.changed || tx.pruning || tx.Head.Calls.Pages > 0 || len(tx.Head.Calls.Newest) > 0
+	tx.Head.Calls = callList{}
+	tx.after = append(tx.after, func() error { return tx.store.RemoveAll(tx.key(callPagesDir)) })
+	tx.removeAfter(pruningMark)
+	return tx.dropAppliedNotes()
+}
+
+// removeWhole first empties the conversation's pending mark. Otherwise a power cut
+// could bring back an old one, and the missing folder would look like damage.
+func (tx *Tx) removeWhole() error {
+	if err := tx.store.Write(tx.markKey(), nil); err != nil {
+		return err
+	}
+	if err := tx.store.RemoveAll(tx.dir()); err != nil {
+		return err
+	}
+	return tx.Unlist()
+}
+
+// harmless also covers the attempts of format 1 that never ran, of which one write
+// could have many. Any other write keeps its record, since an index may name it.
+func harmless(call *ledger.Call) bool {
+	return call != nil && (call.PlainRead() || call.NeverRan() && call.Guard == "")
+}
+
+func (tx *Tx) dropHarmlessCalls(noWait context.Context) error {
+	calls, err := tx.listedRecords()
+	for _, call := range calls {
+		if harmless(call) && err == nil {
+			err = tx.dropIfHarmless(noWait, call)
+		}
+	}
+	return err
+}
+
+func (tx *Tx) dropIfHarmless(noWait context.Context, call *ledger.Call) error {
+	if tx.Owner() != ledger.ByCall {
+		unlock, err := tx.Ledger().Lock(noWait, call.Key)
+		if errors.Is(err, stores.ErrBusy) {
+			// Its id is being used again.
+			return nil
+		}
+		if err != nil {
+			return err
+		}
+		defer unlock()
+	}
+	call, err := tx.ownCall(call.Name())
+	if !harmless(call) {
+		return err
+	}
+	return tx.Ledger().Remove(call)
+}
+
+func (tx *Tx) dropAppliedNotes() error {
+	tx.forgetApplied()
+	names, err := tx.store.List(tx.key("journal"))
+	for _, name := range names {
+		if strings.HasPrefix(name, appliedPrefix) || strings.HasPrefix(name, format1CallPrefix) {
+			tx.removeAfter("journal/" + name)
+		}
+	}
+	return err
+}
+
+// forgetApplied drops the notes in the head that only mattered in a turn now ended.
+func (tx *Tx) forgetApplied() {
+	maps.DeleteFunc(tx.Head.Recent, func(name string, _ entry) bool { return strings.HasPrefix(name, appliedPrefix) })
+}

@@ -1,0 +1,102 @@
+package invocation
+
+import (
+	"context"
+	"time"
+
+	"github.com/go-json-experiment/json/jsontext"
+
+	"bailinghub/core/conversation"
+	"bailinghub/core/fault"
+	"bailinghub/core/hub"
+	"bailinghub/core/ledger"
+	"bailinghub/core/scope"
+)
+
+// tracker is one call within one command.
+type tracker struct {
+	// Group is the call's conversation.
+	scope.Group
+	report
+	// arguments is nil unless the caller brought them, since they are never stored.
+	arguments jsontext.Value
+	// noReceipts is learned from a Core older than 0.8.
+	noReceipts bool
+	// refusal is why this command's request did not run, while that is being confirmed.
+	refusal error
+}
+
+// lockWait is how long a repeat waits for the process that is sending the call,
+// before it reports where the call stands.
+const lockWait = 30 * time.Second
+
+func lockCall(ctx context.Context, calls ledger.Ledger, key string, wait time.Duration) (unlock func(), err error) {
+	ctx, cancel := context.WithTimeout(ctx, wait)
+	defer cancel()
+	return calls.Lock(ctx, key)
+}
+
+// withCall runs work on the call's current record, holding its lock.
+func (t *tracker) withCall(ctx context.Context, id string, work func() error) error {
+	// Only the record says which lock is the call's.
+	if t.call == nil {
+		if err := t.load(id); err != nil {
+			return err
+		}
+	}
+	unlock, lockErr := lockCall(ctx, t.Ledger(), t.call.Key, lockWait)
+	if lockErr == nil {
+		defer unlock()
+	}
+	if err := t.load(id); err != nil {
+		return err
+	}
+	if lockErr != nil {
+		return lockErr
+	}
+	return work()
+}
+
+// load reads a call of this conversation by its invocation id.
+func (t *tracker) load(id string) error {
+	call, err := t.Ledger().ByInvocation(id)
+	if call != nil && call.Conversation == t.ID {
+		t.call = call
+		return nil
+	}
+	if err == nil && call == nil && hub.IsDigest(id) {
+		err = t.requireAbsent(ledger.RecordName(id))
+	}
+	if err != nil {
+		t.undetermined = true
+		return err
+	}
+	t.call = nil
+	return fault.InvocationUnbound.New("this conversation has no such invocation").Dispatched(fault.DispatchUnknown)
+}
+
+func (t *tracker) requireAbsent(record string) error {
+	state, err := t.Read()
+	if err != nil {
+		return err
+	}
+	return state.RequireAbsent(record)
+}
+
+func (t *tracker) client() *hub.Client { return t.Client(conversation.MemberOf(t.call.Actor)) }
+
+// onWire is the call as the Hub knows it.
+func (t *tracker) onWire() hub.Invocation {
+	return hub.Invocation{ID: t.call.ID, Revision: t.call.Revision, RunID: t.call.RunID, Tool: t.call.Tool, Arguments: t.arguments}
+}
+
+// save stores what was learned. If it cannot, the record still says Unknown or
+// something older, which a repeat recovers from.
+func (t *tracker) save(ctx context.Context) error {
+	err := t.SaveCall(ctx, t.call)
+	if fault.ClassOf(err) == fault.Storage {
+		t.overriding = fault.From(err).Dispatched(dispatchOf(t.call)).
+			Next("The state shown is true but was not saved. Never use a new call id: an operator must run `bailinghub doctor`, then repeat the same command.")
+	}
+	return err
+}

@@ -1,0 +1,59 @@
+package ledger
+
+import (
+	"crypto/rand"
+
+	"bailinghub/core/text"
+)
+
+// Owner says who runs the turns of a call's conversation.
+type Owner string
+
+// A host runs its own turns. The commands `call` and `mcp` run theirs.
+const (
+	ByHost Owner = ""
+	ByCall Owner = "call"
+	ByMCP  Owner = "mcp"
+)
+
+// ID is a host's name for a call, with the reach in which that name is unique.
+type ID struct {
+	Owner Owner
+	// Space is a host's conversation, or what a set of MCP servers shares. It is
+	// empty for `call`, whose ids are unique in the store.
+	Space string
+	// Turn is set for a host's call only.
+	Turn string
+	Name string
+}
+
+// Invocation is the id under which the Hub first gets the call. It follows from
+// the host's id alone, so the Hub refuses a second run even if this store has
+// forgotten the first. Stored calls depend on this exact derivation.
+func (id ID) Invocation() string {
+	if id.Owner == ByCall {
+		return text.Hash("invocation", "call/1/"+id.Name, "1", "call")
+	}
+	return text.Hash("invocation", id.Space, id.Turn, id.Name)
+}
+
+// Key is shared by the ids that could be mistaken for each other. A host's calls
+// need no such care, since the duplicate guard covers their whole turn.
+func (id ID) Key() string {
+	if id.Owner != ByHost {
+		id.Name = text.PlainID(id.Name)
+	}
+	return RecordName(id.Invocation())
+}
+
+// Corrected returns the invocation id that follows one which the Hub rejected
+// before dispatch. It too can be derived again by a store that has forgotten it.
+func Corrected(rejected string) string {
+	return RecordName(rejected) + text.Hash("corrected", rejected)[nameLength:]
+}
+
+// Reread returns an invocation id that the Hub has never seen, so that it reads
+// afresh instead of answering from its record.
+func Reread(earlier string) string {
+	return RecordName(earlier) + text.Hash(rand.Text())[nameLength:]
+}
