@@ -1,0 +1,108 @@
+// Package disk is a store in memory to which a test can do what happens to real
+// disks: cut the power, or restore a backup.
+package disk
+
+import (
+	"maps"
+	"math"
+	"math/rand/v2"
+	"path"
+	"slices"
+	"strings"
+	"sync"
+
+	"bailinghub/stores"
+)
+
+// Disk keeps exactly what stores.Backend promises: a finished write survives a
+// power cut, and a removal need not.
+type Disk struct {
+	*stores.Memory
+
+	mu sync.Mutex
+	// removed holds the values that a power cut can bring back.
+	removed map[string][]byte
+}
+
+// New returns a disk that holds these values.
+func New(values map[string][]byte) *Disk {
+	d := &Disk{Memory: stores.NewMemory()}
+	d.Restore(values)
+	return d
+}
+
+// Values returns everything that a store holds, by key.
+func Values(store stores.Backend) map[string][]byte {
+	values := map[string][]byte{}
+	collect(store, ".", values)
+	return values
+}
+
+func collect(store stores.Backend, dir string, into map[string][]byte) {
+	names, _ := store.List(dir)
+	for _, name := range names {
+		key := path.Join(dir, name)
+		if data, err := store.Read(key, math.MaxInt); err == nil {
+			into[key] = data
+		} else {
+			collect(store, key, into)
+		}
+	}
+}
+
+// Write implements stores.Backend.
+func (d *Disk) Write(key string, data []byte) error {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	delete(d.removed, key)
+	return d.Memory.Write(key, data)
+}
+
+// Remove implements stores.Backend.
+func (d *Disk) Remove(key string) error {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if data, err := d.Read(key, math.MaxInt); err == nil {
+		d.removed[key] = data
+	}
+	return d.Memory.Remove(key)
+}
+
+// RemoveAll implements stores.Backend.
+func (d *Disk) RemoveAll(dir string) error {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	collect(d.Memory, dir, d.removed)
+	return d.Memory.RemoveAll(dir)
+}
+
+// CutPower undoes some or all of the removals, and returns the keys that came back.
+func (d *Disk) CutPower(random *rand.Rand) (back []string) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	share := []float64{0.2, 0.5, 0.8, 1}[random.IntN(4)]
+	for _, key := range slices.Sorted(maps.Keys(d.removed)) {
+		if random.Float64() < share {
+			_ = d.Memory.Write(key, d.removed[key])
+			back = append(back, key)
+		}
+	}
+	clear(d.removed)
+	return back
+}
+
+// Restore replaces everything with these values, for good.
+func (d *Disk) Restore(values map[string][]byte) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	for key := range Values(d.Memory) {
+		_ = d.Memory.Remove(key)
+	}
+	for key, data := range values {
+		_ = d.Memory.Write(key, data)
+	}
+	d.removed = map[string][]byte{}
+}
+
+// Within reports whether key is this record, or is in this folder.
+func Within(key, place string) bool { return key == place || strings.HasPrefix(key, place+"/") }
