@@ -34,16 +34,15 @@ var binary = sync.OnceValues(func() (string, error) {
 func requireBinary(t *testing.T) {
 	t.Helper()
 	if runtime.GOOS == "windows" {
-		t.Skip("these worlds keep credentials in files, which Windows does not allow")
+		t.Skip("these tests keep credentials in files, which Windows does not allow")
 	}
 	if _, err := binary(); err != nil {
 		t.Fatal(err)
 	}
 }
 
-// machine is a world on real files, whose Hub listens on loopback.
-type machine struct {
-	*world
+// loopback is how the built binary reaches the Hub.
+type loopback struct {
 	server *httptest.Server
 	// sole is the only process that is running, if there is just one. A request
 	// does not say who sent it.
@@ -60,46 +59,47 @@ type child struct {
 	stdout, stderr bytes.Buffer
 	requests       atomic.Int32
 	// onRequest, if set, is told of each request that the Hub has processed.
-	onRequest func(n int)
+	onRequest func(n int, endpoint string)
 }
 
-func newMachine(core string) *machine {
-	m := &machine{world: newWorld(core), changed: sync.NewCond(&sync.Mutex{})}
-	m.home = must(os.MkdirTemp(scratch, "home"))
-	m.store = stores.NewFiles(m.home)
-	m.server = httptest.NewUnstartedServer(m)
-	m.server.Config.ErrorLog = log.New(io.Discard, "", 0)
-	m.server.Config.ConnState = func(_ net.Conn, state http.ConnState) {
-		m.changed.L.Lock()
-		defer m.changed.L.Unlock()
-		m.connections += map[http.ConnState]int{http.StateNew: 1, http.StateClosed: -1}[state]
-		m.changed.Broadcast()
+func newHarnessOnFiles(core string) *harness {
+	h := newHarness(core)
+	h.disk, h.changed = nil, sync.NewCond(&sync.Mutex{})
+	h.home = must(os.MkdirTemp(scratch, "home"))
+	h.store = stores.NewFiles(h.home)
+	h.server = httptest.NewUnstartedServer(h)
+	h.server.Config.ErrorLog = log.New(io.Discard, "", 0)
+	h.server.Config.ConnState = func(_ net.Conn, state http.ConnState) {
+		h.changed.L.Lock()
+		defer h.changed.L.Unlock()
+		h.connections += map[http.ConnState]int{http.StateNew: 1, http.StateClosed: -1}[state]
+		h.changed.Broadcast()
 	}
-	m.server.Start()
-	m.control.URL = m.server.URL
-	return m
+	h.server.Start()
+	h.control.URL = h.server.URL
+	return h
 }
 
-func (m *machine) close() {
-	m.server.Close()
-	_ = os.RemoveAll(m.home)
+func (h *harness) close() {
+	h.server.Close()
+	_ = os.RemoveAll(h.home)
 }
 
-func (m *machine) ServeHTTP(out http.ResponseWriter, request *http.Request) {
+func (h *harness) ServeHTTP(out http.ResponseWriter, request *http.Request) {
 	body, err := io.ReadAll(request.Body)
 	if err != nil || request.URL.Path == "/" {
 		return
 	}
-	c := m.sole.Load()
+	c := h.sole.Load()
 	if c == nil {
 		c = &child{}
 	}
-	x := m.newExchange(c.run, request, body)
-	m.checkSending(x)
-	answer := m.deliver(x)
-	m.answered(x, answer.Code)
+	x := h.newExchange(c.run, request, body)
+	h.checkSending(x)
+	answer := h.deliver(x)
+	h.answered(x, answer.Code)
 	if n := c.requests.Add(1); c.onRequest != nil {
-		c.onRequest(int(n))
+		c.onRequest(int(n), x.endpoint)
 	}
 	maps.Copy(out.Header(), answer.Header())
 	out.WriteHeader(answer.Code)
@@ -108,21 +108,21 @@ func (m *machine) ServeHTTP(out http.ResponseWriter, request *http.Request) {
 
 // drain waits until the Hub has dealt with all that exited processes had sent.
 // Connections are accepted in order, so once this one is answered all are counted.
-func (m *machine) drain() {
+func (h *harness) drain() {
 	client := http.Client{Transport: &http.Transport{DisableKeepAlives: true}}
-	answer, err := client.Get(m.server.URL)
+	answer, err := client.Get(h.server.URL)
 	must(0, err)
 	_ = answer.Body.Close()
-	m.changed.L.Lock()
-	defer m.changed.L.Unlock()
-	for m.connections > 0 {
-		m.changed.Wait()
+	h.changed.L.Lock()
+	defer h.changed.L.Unlock()
+	for h.connections > 0 {
+		h.changed.Wait()
 	}
 }
 
-func (m *machine) prepare(cmd command) *child {
-	c := &child{run: m.begin(cmd), cmd: exec.Command(must(binary()), cmd.args...)}
-	for name, value := range m.variables() {
+func (h *harness) prepare(cmd command) *child {
+	c := &child{run: h.begin(cmd), cmd: exec.Command(must(binary()), cmd.args...)}
+	for name, value := range h.variables() {
 		c.cmd.Env = append(c.cmd.Env, name+"="+value)
 	}
 	// No test may reach the developer's own keyring.
@@ -132,9 +132,12 @@ func (m *machine) prepare(cmd command) *child {
 }
 
 // finish records a child that has been waited for. Only a signal gives -1.
-func (m *machine) finish(c *child) *run {
+func (h *harness) finish(c *child) *run {
 	c.exit, c.run.stdout, c.run.stderr = c.cmd.ProcessState.ExitCode(), c.stdout.Bytes(), c.stderr.Bytes()
 	c.dead, c.struck = c.exit == -1, c.exit == -1
-	m.end(c.run)
+	if c.dead {
+		h.doubtStarts(c.run)
+	}
+	h.end(c.run)
 	return c.run
 }

@@ -8,6 +8,7 @@ import (
 
 	"bailinghub/core/conversation"
 	"bailinghub/core/sandbox"
+	"bailinghub/core/text"
 )
 
 // command is a command line, and what the host means by it.
@@ -20,25 +21,35 @@ type command struct {
 	as   person
 	call *call
 	text *message
+	// server is set for what the host does with an MCP server. Then args only describe it.
+	server *mcpServer
+	// request is the call that an MCP server is asked to make.
+	request *call
+	// mustBeRefused marks an equal write under a new id, which the duplicate guard has to stop.
+	mustBeRefused bool
 }
 
 // name is the command without its operands, such as "turn start".
 func (c command) name() string {
-	if slices.Contains([]string{"invoke", "call", "sync"}, c.args[0]) {
+	if slices.Contains([]string{"invoke", "call", "sync", "doctor"}, c.args[0]) {
 		return c.args[0]
 	}
 	return c.args[0] + " " + c.args[1]
 }
 
 func (c command) facesModel() bool {
-	return slices.Contains([]string{"turn", "tools", "invoke", "invocation", "artifact"}, c.args[0]) && !slices.Contains(c.args, "--all")
+	return slices.Contains([]string{"turn", "tools", "invoke", "invocation", "artifact", "mcp"}, c.args[0]) && !slices.Contains(c.args, "--all")
 }
 
 // listens reports a login, which opens a real port.
 func (c command) listens() bool { return slices.Contains(c.args, "--no-browser") }
 
+func (c command) changesLogin() bool { return c.listens() || c.name() == "connection logout" }
+
 // sweeps reports a command that may work on many conversations at once.
-func (c command) sweeps() bool { return c.chat == nil && c.call == nil }
+func (c command) sweeps() bool {
+	return c.chat == nil && c.call == nil && c.server == nil && !c.mustBeRefused
+}
 
 func (c command) with(args ...string) command {
 	c.args = slices.Concat(c.args, args)
@@ -47,15 +58,15 @@ func (c command) with(args ...string) command {
 
 func line(args ...string) command { return command{args: args} }
 
-func (w *world) add(p person) command {
-	return command{as: p}.with("connection", "add", p.alias(), "--hub", w.control.URL, "--app", p.app, "--workspace", p.workspace, "--no-browser")
+func (h *harness) add(p person) command {
+	return command{as: p}.with("connection", "add", p.alias(), "--hub", h.control.URL, "--app", p.app, "--workspace", p.workspace, "--no-browser")
 }
 
 func login(p person) command {
 	return command{as: p}.with("connection", "login", p.alias(), "--no-browser")
 }
 
-func logout(p person) command { return line("connection", "logout", p.alias()) }
+func logout(p person) command { return command{as: p}.with("connection", "logout", p.alias()) }
 
 func syncAll() command { return line("sync", "--all") }
 
@@ -69,18 +80,18 @@ func imagePath() string { return filepath.Join(scratch, "mug.png") }
 type chat struct {
 	*conversation.Conversation
 	shape
-	world *world
+	harness *harness
 	// turns counts the turns, and so names the latest.
 	turns    int
 	messages []*message
 	task     string
 }
 
-func (w *world) newChat(s shape) *chat {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	c := &chat{Conversation: must(conversation.Open(w.store, fmt.Sprint("chat-", len(w.chats)+1))), shape: s, world: w}
-	w.chats = append(w.chats, c)
+func (h *harness) newChat(s shape) *chat {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	c := &chat{Conversation: must(conversation.Open(h.store, fmt.Sprint("chat-", len(h.chats)+1))), shape: s, harness: h}
+	h.chats = append(h.chats, c)
 	return c
 }
 
@@ -97,7 +108,7 @@ func (c *chat) inTurn(args ...string) command {
 
 func (c *chat) acting(p person, cmd command) command {
 	cmd.as = p
-	return cmd.with("--ref", c.Ref(c.world.keys[p]))
+	return cmd.with("--ref", c.Ref(c.harness.keys[p]))
 }
 
 func (c *chat) saying(kind string, cmd command) command {
@@ -109,7 +120,7 @@ func (c *chat) saying(kind string, cmd command) command {
 func (c *chat) setScope() command {
 	cmd := c.line("scope", "set", "--lock")
 	for _, p := range c.members {
-		cmd = cmd.with(c.world.keys[p])
+		cmd = cmd.with(c.harness.keys[p])
 	}
 	return cmd
 }
@@ -117,7 +128,7 @@ func (c *chat) setScope() command {
 // bindTask has the administrator create a task, which the command then binds.
 func (c *chat) bindTask() command {
 	var request sandbox.TaskRequest
-	for _, session := range c.world.hub.State().Sessions {
+	for _, session := range c.harness.hub.State().Sessions {
 		if i := slices.IndexFunc(c.members, func(p person) bool { return p.account == session.Account }); i >= 0 {
 			request.Members = append(request.Members, sandbox.TaskMember{
 				SessionID: session.SessionID, ClientAppID: session.App, Workspace: c.members[i].workspace,
@@ -125,7 +136,7 @@ func (c *chat) bindTask() command {
 			})
 		}
 	}
-	c.task = must(c.world.control.CreateTask(context.Background(), request)).TaskID
+	c.task = must(c.harness.control.CreateTask(context.Background(), request)).TaskID
 	return c.line("task", "bind", c.task)
 }
 
@@ -151,35 +162,39 @@ func (c *chat) upload(p person) command {
 }
 
 func (c *chat) invoke(p person, tool string) command {
-	return c.world.newCall(call{chat: c, turn: fmt.Sprint(c.turns), as: p, tool: tool}).command()
+	return c.harness.newCall(call{chat: c, turn: fmt.Sprint(c.turns), as: p, tool: tool}).command()
 }
 
 // act is the one-line `call`.
-func (w *world) act(p person, tool string) command {
-	return w.newCall(call{as: p, tool: tool}).command()
+func (h *harness) act(p person, tool string) command {
+	return h.newCall(call{as: p, tool: tool}).command()
 }
 
 // submitJob is a call with no tool and no member, whose effect is the job.
-func (w *world) submitJob() command { return w.newCall(call{}).command() }
+func (h *harness) submitJob() command { return h.newCall(call{}).command() }
 
 // newCall gives a call its id and, unless it has them, arguments of its own.
-func (w *world) newCall(c call) *call {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	c.id = fmt.Sprint("call-", len(w.calls)+1)
+func (h *harness) newCall(c call) *call {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	c.id = fmt.Sprint("call-", len(h.calls)+1)
 	if c.ticket == "" {
-		c.ticket = fmt.Sprint(argumentMarker, len(w.calls)+1)
+		c.ticket = fmt.Sprint(argumentMarker, len(h.calls)+1)
 	}
 	if c.chat != nil {
-		c.invocation = c.chat.InvocationID(c.turn, c.id)
+		// Stored calls depend on this derivation, so it never changes.
+		c.invocation = text.Hash("invocation", c.chat.ID, c.turn, c.id)
 	}
-	w.calls = append(w.calls, &c)
+	h.calls = append(h.calls, &c)
 	return &c
 }
 
 func (c *call) command() command {
 	if c.tool == "" {
 		return command{call: c}.with("job", "submit", "--request-id", c.id, "--message", c.ticket)
+	}
+	if c.server != nil {
+		return c.server.ask(c)
 	}
 	if c.chat == nil {
 		return command{as: c.as, call: c}.with("call", c.tool, "ticket="+c.ticket, "--connection", c.as.alias(), "--id", c.id)
@@ -191,7 +206,26 @@ func (c *call) command() command {
 
 // twin is the same write under a new call id, as a restarted model makes it.
 func (c *call) twin() command {
-	return c.chat.world.newCall(call{chat: c.chat, turn: c.turn, as: c.as, tool: c.tool, ticket: c.ticket}).command()
+	return c.chat.harness.newCall(call{chat: c.chat, turn: c.turn, as: c.as, tool: c.tool, ticket: c.ticket}).command()
+}
+
+// refusedTwin is the same write under an id that the host uses only once, by `call` or on this server.
+func (h *harness) refusedTwin(c *call, server *mcpServer) command {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	h.clock++
+	cmd := (&call{as: c.as, id: fmt.Sprint("twin-", h.clock), tool: c.tool, ticket: c.ticket, server: server}).command()
+	cmd.call, cmd.mustBeRefused = nil, true
+	figures.add("equal writes that had to be refused", 1)
+	return cmd
+}
+
+// isOpen asks the home whether it waits for the result of this write.
+func (h *harness) isOpen(c *call) bool {
+	open := h.listed("open")
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	return slices.ContainsFunc(open, func(id string) bool { return h.tickets[id] == c.ticket })
 }
 
 func (c *call) resume() command {
@@ -202,8 +236,8 @@ func (c *call) resume() command {
 
 // settle is the verdict of a person who has looked into the business system.
 func (c *call) settle() command {
-	w, outcome := c.chat.world, "not-applied"
-	if w.deliverDelayed(); w.effectsOf(c) > 0 {
+	h, outcome := c.chat.harness, "not-applied"
+	if h.deliverDelayed(); h.effectsOf(c) > 0 {
 		outcome = "applied"
 	}
 	return c.chat.line("invocation", "settle", c.invocation, "--outcome", outcome)

@@ -40,10 +40,10 @@ func TestContention(t *testing.T) {
 	for i, contest := range contests {
 		t.Run(contest.name, func(t *testing.T) {
 			for round := range size(1, 2*len(shapes)) {
-				m := newMachine(sandbox.CoreCurrent)
-				s := newStage(m.world, shapes[(i+round)%len(shapes)])
-				exits := m.contend(contest.script(s))
-				state := m.hub.State()
+				h := newHarnessOnFiles(sandbox.CoreCurrent)
+				s := newStage(h, shapes[(i+round)%len(shapes)])
+				exits := h.contend(contest.script(s))
+				state := h.hub.State()
 				s.require(!slices.ContainsFunc(exits, func(exit int) bool { return !slices.Contains(contest.exits, exit) }) && slices.Contains(exits, 0),
 					soundExit, "the exits were %v, and may be %v", exits, contest.exits)
 				s.require(len(state.Effects) <= contest.effects, atMostOnce, "there were %d effects", len(state.Effects))
@@ -53,32 +53,32 @@ func TestContention(t *testing.T) {
 				}
 				s.audit()
 				figures.add("contention: rounds of 32 processes", 1)
-				report(t, s.chat.name, s.world)
-				m.close()
+				report(t, s.chat.name, s.harness)
+				h.close()
 			}
 		})
 	}
 }
 
-func (m *machine) contend(next func() command) (exits []int) {
+func (h *harness) contend(next func() command) (exits []int) {
 	var children []*child
 	for range crowd {
-		children = append(children, m.prepare(next()))
+		children = append(children, h.prepare(next()))
 	}
 	for _, c := range children {
 		must(0, c.cmd.Start())
 	}
 	for _, c := range children {
 		_ = c.cmd.Wait()
-		m.finish(c)
+		h.finish(c)
 	}
-	m.drain()
+	h.drain()
 	for _, c := range children {
 		r := c.run
 		// On a slow machine, one may give up waiting for a lock and say so.
 		if r.get("error.retryable").Bool() {
 			figures.add("contention: processes told to repeat", 1)
-			r = m.run(c.command)
+			r = h.run(c.command)
 		}
 		exits = append(exits, r.exit)
 	}

@@ -22,14 +22,17 @@ type killer struct {
 
 // attempt runs a command once. With aim, it sends SIGKILL at a random moment of
 // the command's life, or shortly after one of its requests.
-func (k *killer) attempt(m *machine, cmd command, aim bool) *run {
-	c := m.prepare(cmd)
+func (k *killer) attempt(h *harness, cmd command, aim bool) *run {
+	if cmd.server != nil {
+		return h.run(cmd)
+	}
+	c := h.prepare(cmd)
 	lifetime, trigger := cmp.Or(k.lifetimes[cmd.name()], 10*time.Millisecond), make(chan struct{})
 	delay, request := time.Duration(k.random.Float64()*float64(lifetime)), 0
 	if k.random.IntN(3) == 0 {
 		delay, request = time.Duration(k.random.Float64()*float64(delay)/4), 1+k.random.IntN(1+k.random.IntN(6))
 	}
-	c.onRequest = func(n int) {
+	c.onRequest = func(n int, _ string) {
 		if n == request {
 			close(trigger)
 		}
@@ -37,7 +40,7 @@ func (k *killer) attempt(m *machine, cmd command, aim bool) *run {
 	if request == 0 {
 		close(trigger)
 	}
-	m.sole.Store(c)
+	h.sole.Store(c)
 	must(0, c.cmd.Start())
 	started, exited := time.Now(), make(chan struct{})
 	if aim {
@@ -53,8 +56,8 @@ func (k *killer) attempt(m *machine, cmd command, aim bool) *run {
 	_ = c.cmd.Wait()
 	close(exited)
 	took := time.Since(started)
-	m.drain()
-	if !m.finish(c).dead {
+	h.drain()
+	if !h.finish(c).dead {
 		// Replays are quick, so the estimate falls slowly.
 		k.lifetimes[cmd.name()] = (lifetime*3 + took) / 4
 		return c.run
@@ -69,36 +72,36 @@ func (k *killer) attempt(m *machine, cmd command, aim bool) *run {
 }
 
 // persist repeats a command until a run of it survives, aiming at the first few.
-func (k *killer) persist(m *machine, cmd command, shots int) *run {
+func (k *killer) persist(h *harness, cmd command, shots int) *run {
 	for tries := 0; ; tries++ {
-		if r := k.attempt(m, cmd, tries < shots); !r.dead {
+		if r := k.attempt(h, cmd, tries < shots); !r.dead {
 			return r
 		}
 	}
 }
 
 // play kills its way through a scenario. The first logins, the steps that stage
-// a fault and the audit run in this process, on the same files.
+// a fault, MCP servers and the audit run in this process, on the same files.
 func (k *killer) play(t *testing.T, sc scenario) {
 	core, shape := sandbox.CoreCurrent, pick(k.random, shapes...)
 	if sc.oldCore && k.random.IntN(3) == 0 {
 		core = sandbox.CoreOld
 	}
-	m := newMachine(core)
-	defer m.close()
-	s := newStage(m.world, shape)
-	s.do = func(cmd command) *run { return k.persist(m, cmd, 1) }
+	h := newHarnessOnFiles(core)
+	defer h.close()
+	s := newStage(h, shape)
+	s.do = func(cmd command) *run { return k.persist(h, cmd, 1) }
 	cmd := sc.script(s)
 	s.note("-- the command under test")
-	if k.attempt(m, cmd, true); k.random.IntN(2) == 0 {
+	if k.attempt(h, cmd, true); k.random.IntN(2) == 0 {
 		s.do(pick(k.random, detours...)(s, cmd))
-		k.persist(m, cmd, 8)
+		k.persist(h, cmd, 8)
 	} else {
-		s.checkRepeat(sc, k.persist(m, cmd, 8))
+		s.checkRepeat(sc, k.persist(h, cmd, 8))
 	}
 	s.audit()
 	figures.add("kills: homes audited", 1)
-	report(t, fmt.Sprintf("%s, %s, Core %s", sc.name, shape.name, core), s.world)
+	report(t, fmt.Sprintf("%s, %s, Core %s", sc.name, shape.name, core), s.harness)
 }
 
 func TestRandomKills(t *testing.T) {

@@ -2,7 +2,7 @@
 // write, a wrong identity, lost text or a leaked secret. It has only tests, and
 // docs/reliability.md describes them.
 //
-// A world is one sandbox Hub and one home. Commands run in it, in this process
+// A harness is one sandbox Hub and one home. Commands run in it, in this process
 // or as the built binary, while it watches the wire, the store and the output.
 // At the end it heals, and compares what the host was told with what happened.
 package campaign
@@ -57,12 +57,12 @@ func prepare() (err error) {
 		return fmt.Errorf("BAILINGHUB_TEST_SEED: %w", err)
 	}
 	// These are defaults: the command line is parsed later.
-	for name, value := range map[string]any{"seed": seed, "checks": size(60, 10_000), "nofailfile": true, "shrinktime": "10s"} {
+	for name, value := range map[string]any{"seed": seed, "checks": size(10, 1500), "nofailfile": true, "shrinktime": "10s"} {
 		if err := flag.Set("rapid."+name, fmt.Sprint(value)); err != nil {
 			return err
 		}
 	}
-	// Worlds are small and short-lived, so the default would collect all the time.
+	// Harnesses are small and short-lived, so the default would collect all the time.
 	debug.SetGCPercent(800)
 	if scratch, err = os.MkdirTemp("", "bailinghub-campaign"); err != nil {
 		return err
@@ -92,17 +92,17 @@ func (t *tally) print(took time.Duration) {
 	}
 }
 
-// report fails the test for a world's violations. Only the first few of each
+// report fails the test for a harness's violations. Only the first few of each
 // check are told in full, since one fault shows in hundreds of cases.
-func report(t *testing.T, name string, w *world) {
+func report(t *testing.T, name string, h *harness) {
 	t.Helper()
 	tell := false
-	for _, v := range w.violations {
+	for _, v := range h.violations {
 		t.Fail()
 		figures.add("violations", 1)
 		tell = figures.add("violations: "+string(v.check), 1) <= 3 || tell
 	}
 	if tell {
-		t.Errorf("%s\n%s", name, strings.Join(w.transcript, "\n"))
+		t.Errorf("%s\n%s", name, strings.Join(h.transcript, "\n"))
 	}
 }

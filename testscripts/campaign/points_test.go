@@ -37,22 +37,25 @@ type trial struct {
 	shape    shape
 	core     string
 	fault    fault
+	// thenPowerCut cuts the power once the command has ended.
+	thenPowerCut bool
+	random       *rand.Rand
 	// rival is for a hold. Otherwise the command is repeated, at once or after a detour.
 	rival  func(*stage, command)
 	detour func(*stage, command) command
 }
 
 // play runs a trial on a clock of its own, so that pauses and deadlines are free.
-func (tr trial) play(t *testing.T, name string) (p *process) {
+func (tr trial) play(t *testing.T, name string) (r *run, h *harness) {
 	var s *stage
 	synctest.Test(t, func(*testing.T) {
-		s = newStage(newWorld(tr.core), tr.shape)
+		s = newStage(newHarness(tr.core), tr.shape)
 		cmd := tr.scenario.script(s)
 		s.note("-- the command under test")
 		if tr.rival != nil {
 			tr.fault.meanwhile = func() { tr.rival(s, cmd) }
 		}
-		p = s.runWith(cmd, tr.fault, nil)
+		r = tr.strike(s, cmd)
 		switch {
 		case tr.detour != nil:
 			s.run(tr.detour(s, cmd))
@@ -63,8 +66,27 @@ func (tr trial) play(t *testing.T, name string) (p *process) {
 		}
 		s.audit()
 	})
-	report(t, name, s.world)
-	return p
+	report(t, name, s.harness)
+	return r, s.harness
+}
+
+func (tr trial) strike(s *stage, cmd command) (r *run) {
+	s.random = tr.random
+	switch {
+	case slices.Contains(powerCuts, tr.fault.mishap) && !cmd.listens():
+		// In a shuffled order, any subset of parallel writes can be the ones that land.
+		interleave(tr.random, []actor{func(pause func(string)) { r = s.runWith(cmd, tr.fault, pause) }})
+	case tr.fault.mishap == nearlyFull && tr.scenario.makesRoom:
+		before := s.blocksUsed()
+		r = s.runWith(cmd, tr.fault, nil)
+		s.require(r.exit == 0 && s.blocksUsed() < before, roomMade, "it exited %d, and %d blocks became %d", r.exit, before, s.blocksUsed())
+	default:
+		r = s.runWith(cmd, tr.fault, nil)
+	}
+	if tr.thenPowerCut {
+		s.cutPower()
+	}
+	return r
 }
 
 func TestEveryFailurePoint(t *testing.T) {
@@ -87,10 +109,11 @@ func TestEveryFailurePoint(t *testing.T) {
 // then strikes each. The quick run takes a sample.
 func tryEveryPoint(t *testing.T, random *rand.Rand, base trial) {
 	setting := fmt.Sprintf("%s, Core %s", base.shape.name, base.core)
-	undisturbed := base.play(t, setting)
+	base.random = random
+	undisturbed, h := base.play(t, setting)
 	if undisturbed.exit != base.scenario.exit || !slices.ContainsFunc(undisturbed.trace, func(label string) bool { return strings.HasPrefix(label, base.scenario.reaches) }) {
 		t.Fatalf("%s: want exit %d and %q, got exit %d and %q\n%s", setting, base.scenario.exit, base.scenario.reaches,
-			undisturbed.exit, undisturbed.trace, strings.Join(undisturbed.world.transcript, "\n"))
+			undisturbed.exit, undisturbed.trace, strings.Join(h.transcript, "\n"))
 	}
 	figures.add("failure points: commands in their settings", 1)
 	figures.add("failure points: store operations and requests", len(undisturbed.trace))
@@ -99,12 +122,24 @@ func tryEveryPoint(t *testing.T, random *rand.Rand, base trial) {
 			return
 		}
 		name := fmt.Sprintf("%s: %s %q #%d, %s", setting, tr.fault.mishap, tr.fault.at, tr.fault.skip+1, then)
-		if tr.play(t, name).fired {
+		if r, _ := tr.play(t, name); r.fired || tr.thenPowerCut {
 			figures.add("failure points: cases", 1)
 		} else {
 			// A parallel round does not always make the same reads.
 			figures.add("failure points: cases whose operation did not recur", 1)
 		}
+	}
+	for free := range 6 {
+		tr, oneIn := base, 12
+		if tr.fault = (fault{mishap: nearlyFull, freeBlocks: free}); free == 0 && tr.scenario.makesRoom {
+			oneIn = 1
+		}
+		try(tr, "then a repeat", oneIn)
+	}
+	for _, detour := range detours {
+		tr := base
+		tr.thenPowerCut, tr.detour = true, detour
+		try(tr, "then a power cut and a detour", 30)
 	}
 	seen := map[string]int{}
 	for _, label := range slices.Sorted(slices.Values(undisturbed.trace)) {
@@ -113,9 +148,9 @@ func tryEveryPoint(t *testing.T, random *rand.Rand, base trial) {
 		seen[label]++
 		for _, tr.fault.mishap = range mishapsAt(label) {
 			tr.detour = nil
-			try(tr, "then a repeat", 80)
+			try(tr, "then a repeat", 200)
 			tr.detour = detours[random.IntN(len(detours))]
-			try(tr, "then a detour", 80)
+			try(tr, "then a detour", 200)
 		}
 		// A login's listener stops the clock, so a rival that waited would wait for ever.
 		if tr.detour = nil; !strings.Contains(label, " as ") || undisturbed.listens() {
@@ -124,7 +159,7 @@ func tryEveryPoint(t *testing.T, random *rand.Rand, base trial) {
 		for _, tr.fault.mishap = range []mishap{holdRequest, holdResponse} {
 			for _, rival := range rivals {
 				tr.rival = rival.act
-				try(tr, "meanwhile "+rival.name, 25)
+				try(tr, "meanwhile "+rival.name, 40)
 			}
 		}
 	}

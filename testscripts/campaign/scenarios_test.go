@@ -16,11 +16,13 @@ type scenario struct {
 	reaches string
 	// oldCore also plays it on Core 0.7, where recovery has no receipts.
 	oldCore bool
+	// makesRoom means that the command must work on a full disk, and free some of it.
+	makesRoom bool
 }
 
-// stage is a world with one conversation.
+// stage is a harness with one conversation.
 type stage struct {
-	*world
+	*harness
 	chat *chat
 	// actor is the last member, so that acting as the first by default would show.
 	actor person
@@ -28,9 +30,9 @@ type stage struct {
 	do func(command) *run
 }
 
-func newStage(w *world, s shape) *stage {
-	w.logIn(s.members...)
-	return &stage{w, w.newChat(s), s.members[len(s.members)-1], w.run}
+func newStage(h *harness, s shape) *stage {
+	h.logIn(s.members...)
+	return &stage{h, h.newChat(s), s.members[len(s.members)-1], h.run}
 }
 
 func (s *stage) scoped() *chat {
@@ -93,7 +95,7 @@ var scenarios = []scenario{
 	{name: "turn message", reaches: headWrite, script: func(s *stage) command { return s.started().say() }},
 	{name: "turn message that moves the journal to files", reaches: "write conversations/*/journal", script: func(s *stage) command {
 		s.do(s.invoke(noteTool))
-		for range 10 {
+		for range 11 {
 			s.run(s.chat.say())
 		}
 		return s.chat.say()
@@ -142,6 +144,17 @@ var scenarios = []scenario{
 	}},
 	{name: "call", reaches: appendEndpoint, oldCore: true, script: func(s *stage) command { return s.act(s.actor, noteTool) }},
 	{name: "call once approved", reaches: resumeEndpoint, script: func(s *stage) command { return s.approved(s.act(s.actor, refundTool)) }},
+	{name: "call after a refusal", reaches: invokeEndpoint, oldCore: true, script: func(s *stage) command {
+		s.refuseNextCall()
+		return s.after(s.act(s.actor, noteTool))
+	}},
+	{name: "MCP write", reaches: invokeEndpoint, oldCore: true, script: func(s *stage) command { return s.newServer(s.actor).invoke(noteTool) }},
+	{name: "MCP write once approved", reaches: resumeEndpoint, script: func(s *stage) command {
+		return s.approved(s.newServer(s.actor).invoke(refundTool))
+	}},
+	{name: "MCP server's exit", reaches: appendEndpoint, script: func(s *stage) command {
+		return s.after(s.newServer(s.actor).invoke(noteTool)).server.exit()
+	}},
 	{name: "sync", reaches: appendEndpoint, script: func(s *stage) command {
 		s.undelivered()
 		return syncAll()
@@ -154,9 +167,13 @@ var scenarios = []scenario{
 		s.revoke(s.actor)
 		return s.chat.line("conversation", "abandon", "--force")
 	}},
-	{name: "conversation prune", reaches: "remove conversations/*/outbox", script: func(s *stage) command {
+	{name: "conversation prune", makesRoom: true, reaches: "remove conversations/*/outbox", script: func(s *stage) command {
 		s.do(s.invoke(noteTool))
 		s.do(s.chat.complete())
+		return prune()
+	}},
+	{name: "conversation prune after a call", makesRoom: true, reaches: "remove conversations/*", script: func(s *stage) command {
+		s.do(s.act(s.actor, noteTool))
 		return prune()
 	}},
 	{name: "connection add", reaches: tokenEndpoint, script: func(s *stage) command {
@@ -168,6 +185,10 @@ var scenarios = []scenario{
 	{name: "connection login", reaches: revokeEndpoint, script: func(s *stage) command {
 		s.do(s.act(s.actor, noteTool))
 		s.undelivered()
+		return login(s.actor)
+	}},
+	{name: "connection login with an approval open", reaches: tokenEndpoint, script: func(s *stage) command {
+		s.do(s.act(s.actor, refundTool))
 		return login(s.actor)
 	}},
 	{name: "connection logout", reaches: revokeEndpoint, script: func(s *stage) command {

@@ -24,6 +24,9 @@ func interleave(random *rand.Rand, actors []actor) {
 	var mu sync.Mutex
 	var waiting []paused
 	live, news := len(actors), make(chan struct{}, 1)
+	// An MCP server's timer may still be at work when the actors are done.
+	over := make(chan struct{})
+	defer close(over)
 	announce := func(change func()) {
 		mu.Lock()
 		defer mu.Unlock()
@@ -39,7 +42,10 @@ func interleave(random *rand.Rand, actors []actor) {
 			act(func(label string) {
 				resume := make(chan struct{})
 				announce(func() { waiting = append(waiting, paused{i, label, resume}) })
-				<-resume
+				select {
+				case <-resume:
+				case <-over:
+				}
 			})
 		}()
 	}

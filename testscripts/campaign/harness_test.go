@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"math/rand/v2"
 	"net/http"
 	"net/http/httptest"
 	"slices"
@@ -14,6 +15,7 @@ import (
 
 	"bailinghub/core/sandbox"
 	"bailinghub/stores"
+	"bailinghub/testscripts/disk"
 )
 
 // check names one promise. docs/reliability.md explains each.
@@ -24,6 +26,7 @@ const (
 	executedIsTrue check = "executed is true"
 	notSentIsTrue  check = "not sent is true"
 	noLostWrite    check = "no forgotten write"
+	guardHolds     check = "the guard holds"
 	reservedFirst  check = "reserved before sent"
 	rightMember    check = "right member"
 	provedFirst    check = "proved before sent"
@@ -31,6 +34,8 @@ const (
 	notAfterTurn   check = "nothing in an ended turn"
 	textKept       check = "text kept"
 	loginKept      check = "login kept"
+	nameKept       check = "name kept"
+	roomMade       check = "room made"
 	noLeak         check = "no leak"
 	soundExit      check = "sound exit"
 	repeatFinishes check = "a repeat finishes"
@@ -91,43 +96,62 @@ var shapes = []shape{{"one member", []person{alice}}, {"a pair", []person{alice,
 
 func (s shape) crossSystem() bool { return slices.Contains(s.members, carol) }
 
-// world is one Hub, one home, and all that is known of what happened in them.
-type world struct {
+// harness is one Hub, one home, and all that is known of what happened in them.
+type harness struct {
 	core    string
 	hub     *sandbox.Hub
 	control sandbox.Control
 	store   stores.Backend
-	// home is empty if the store is in memory.
+	// Either disk is the store, or the store is the folder home and the Hub listens on loopback.
+	disk *disk.Disk
 	home string
+	loopback
 	// keys holds each person's first connection key.
 	keys map[person]string
 
-	mu         sync.Mutex
+	// random decides what a power cut undoes.
+	random *rand.Rand
+	// operating makes each store operation, death and power cut one step. It guards processes and their runs' faults.
+	operating sync.Mutex
+	processes map[*process]bool
+	// unreadable is a record or folder that no command can read.
+	unreadable  string
+	hubRestored bool
+	// completedRuns holds the runs that had been completed when the Hub was restored.
+	completedRuns []string
+
+	mu sync.Mutex
+	// waived holds the promises that nobody could keep after what has happened.
+	waived     []check
 	transcript []string
 	violations []violation
-	ledger
+	hostLog
 	wire
 }
 
-// newWorld makes a world in memory. Its URL is never dialled.
-func newWorld(core string) *world {
-	w := &world{core: core, store: stores.NewMemory(), keys: map[person]string{}}
-	w.hub = must(sandbox.New(sandbox.Options{Core: core, Tools: toolsFile("Acts on a ticket.")}))
-	w.control = sandbox.Control{URL: "http://127.0.0.1:8080", HTTP: &http.Client{Transport: w}}
-	w.wire = wire{owners: map[string]string{}, places: map[string]place{}, grants: map[string]grant{}, final: map[string]bool{}, ended: map[string]bool{}}
-	return w
+// newHarness makes a harness in memory. Its URL is never dialled.
+func newHarness(core string) *harness {
+	h := &harness{core: core, disk: disk.New(nil), keys: map[person]string{}, random: rand.New(rand.NewPCG(seed, 0)), processes: map[*process]bool{}}
+	h.store, h.newestLogin = h.disk, map[person]string{}
+	h.hub = must(sandbox.New(sandbox.Options{Core: core, Tools: toolsFile("Acts on a ticket.")}))
+	h.control = sandbox.Control{URL: "http://127.0.0.1:8080", HTTP: &http.Client{Transport: h}}
+	h.wire = wire{
+		owners: map[string]string{}, places: map[string]place{}, grants: map[string]grant{}, final: map[string]bool{}, ended: map[string]bool{}, tickets: map[string]string{},
+		unsureTurns: map[string]bool{},
+	}
+	return h
 }
 
 // RoundTrip goes straight into the Hub, unwatched.
-func (w *world) RoundTrip(request *http.Request) (*http.Response, error) {
-	return w.serve(request, must(io.ReadAll(request.Body))).Result(), nil
+func (h *harness) RoundTrip(request *http.Request) (*http.Response, error) {
+	return h.serve(request, must(io.ReadAll(request.Body))).Result(), nil
 }
 
-func (w *world) serve(request *http.Request, body []byte) *httptest.ResponseRecorder {
+func (h *harness) serve(request *http.Request, body []byte) *httptest.ResponseRecorder {
 	request = request.WithContext(context.Background())
 	request.Body = io.NopCloser(bytes.NewReader(body))
 	answer := httptest.NewRecorder()
-	w.hub.ServeHTTP(answer, request)
+	h.hub.ServeHTTP(answer, request)
 	return answer
 }
 
@@ -139,68 +163,35 @@ func must[T any](value T, err error) T {
 	return value
 }
 
-func (w *world) note(format string, args ...any) {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	w.transcript = append(w.transcript, fmt.Sprintf(format, args...))
+func (h *harness) note(format string, args ...any) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	h.transcript = append(h.transcript, fmt.Sprintf(format, args...))
 }
 
 // require records a violation unless the promise holds.
-func (w *world) require(holds bool, c check, format string, args ...any) {
+func (h *harness) require(holds bool, c check, format string, args ...any) {
 	if holds {
 		return
 	}
-	detail := fmt.Sprintf(format, args...)
-	w.note("VIOLATION of %q: %s", c, detail)
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	w.violations = append(w.violations, violation{c, detail})
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	if detail := fmt.Sprintf(format, args...); !slices.Contains(h.waived, c) {
+		h.transcript = append(h.transcript, fmt.Sprintf("VIOLATION of %q: %s", c, detail))
+		h.violations = append(h.violations, violation{c, detail})
+	}
 }
 
-func (w *world) logIn(people ...person) {
+func (h *harness) waive(checks ...check) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	h.waived = append(h.waived, checks...)
+}
+
+func (h *harness) logIn(people ...person) {
 	for _, p := range people {
-		added := w.run(w.add(p))
-		w.require(added.exit == 0, soundExit, "%s could not log in", p.account)
-		w.keys[p] = added.get("key").Str
+		added := h.run(h.add(p))
+		h.require(added.exit == 0, soundExit, "%s could not log in", p.account)
+		h.keys[p] = added.get("key").Str
 	}
-}
-
-// What follows is what the other parties do.
-
-func (w *world) set(what string, settings sandbox.Settings) {
-	w.note("hub: %s", what)
-	must(w.control.Set(context.Background(), settings))
-}
-
-func (w *world) expireTokens() { w.set("access tokens expire", sandbox.Settings{ExpireTokens: true}) }
-
-func (w *world) switchApp(p person, on bool) {
-	w.set(fmt.Sprintf("%s enabled=%t", p.app, on), sandbox.Settings{Apps: map[string]bool{p.app: on}})
-}
-
-// storeBlock has the Hub reject a member for just long enough for one command
-// to notice. Afterwards only the client's own record stops a request.
-func (w *world) storeBlock(c *chat, p person) {
-	w.switchApp(p, false)
-	w.run(c.line("scope", "restore"))
-	w.switchApp(p, true)
-}
-
-func (w *world) decide(approve bool) {
-	w.note("hub: pending approvals approved=%t", approve)
-	// With nothing pending there is nothing to decide.
-	_, _ = w.control.Decide(context.Background(), "", approve)
-}
-
-func (w *world) revoke(p person) {
-	w.note("hub: %s is revoked", p.account)
-	for _, session := range must(w.control.Revoke(context.Background(), p.account)) {
-		w.excuse(session.SessionID)
-	}
-}
-
-// misbehave arms one of the sandbox's own faults, for the next dispatch.
-func (w *world) misbehave(kind string) {
-	w.note("hub: the next dispatch meets %s", kind)
-	must(w.control.AddFault(context.Background(), sandbox.Fault{Kind: kind}))
 }
