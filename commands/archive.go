@@ -10,12 +10,12 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"bailinghub/core/archive"
+	"bailinghub/core/delivery"
 	"bailinghub/core/fault"
 	"bailinghub/core/hub"
 	"bailinghub/core/operator"
 	"bailinghub/core/scope"
-	"bailinghub/core/text"
-	"bailinghub/core/turn"
+	"bailinghub/core/words"
 )
 
 func historyFlag() cli.Flag {
@@ -62,8 +62,8 @@ func (s *step) history() ([]archive.Message, error) {
 	return archive.ParseHistory([]byte(history))
 }
 
-func (s *step) deliveryOptions(archiveOnly bool) turn.DeliveryOptions {
-	return turn.DeliveryOptions{ArchiveOnly: archiveOnly, RetryRefused: s.flags.Bool("retry-refused"), RequireAll: true}
+func (s *step) deliveryOptions(archiveOnly bool) delivery.Options {
+	return delivery.Options{ArchiveOnly: archiveOnly, RetryRefused: s.flags.Bool("retry-refused"), RequireAll: true}
 }
 
 // noticeUnknown keeps a mistyped id from passing for a delivered conversation.
@@ -78,15 +78,15 @@ func (s *step) noticeUnknown(g scope.Group, status archive.Status) {
 }
 
 func runSync(s *step, g scope.Group) (result, error) {
-	delivery, err := operator.Sync(s.ctx, g, s.deliveryOptions(false))
-	s.noticeUnknown(g, delivery.Archive)
-	return result{document: delivery, text: func(out *screen) { out.line("%s", describeDelivery(delivery)) }}, err
+	sent, err := operator.Sync(s.ctx, g, s.deliveryOptions(false))
+	s.noticeUnknown(g, sent.Archive)
+	return result{document: sent, text: func(out *screen) { out.line("%s", describeDelivery(sent)) }}, err
 }
 
 func runArchiveSync(s *step, g scope.Group) (result, error) {
-	delivery, err := operator.Sync(s.ctx, g, s.deliveryOptions(true))
-	s.noticeUnknown(g, delivery.Archive)
-	return shown(&delivery.Archive, writeArchiveStatus), err
+	sent, err := operator.Sync(s.ctx, g, s.deliveryOptions(true))
+	s.noticeUnknown(g, sent.Archive)
+	return shown(&sent.Archive, writeArchiveStatus), err
 }
 
 func runSyncAll(archiveOnly bool) func(*step, operator.Home) (result, error) {
@@ -100,29 +100,29 @@ func runSyncAll(archiveOnly bool) func(*step, operator.Home) (result, error) {
 				delivered++
 			}
 		}
-		summary := text.Count(delivered, "conversation") + " up to date."
+		summary := words.Count(delivered, "conversation") + " up to date."
 		switch {
 		case failed > 0:
-			summary = fmt.Sprintf("%s up to date, %d not.", text.Count(delivered, "conversation"), failed)
+			summary = fmt.Sprintf("%s up to date, %d not.", words.Count(delivered, "conversation"), failed)
 		case delivered == 0 && err == nil:
 			summary = "Nothing is pending."
 		}
-		return swept(rows, nil, func(turn.Delivery) []string { return nil }, summary), err
+		return swept(rows, nil, func(delivery.Result) []string { return nil }, summary), err
 	}
 }
 
-func describeDelivery(d turn.Delivery) string {
+func describeDelivery(d delivery.Result) string {
 	switch {
 	case d.Archive.SyncState == "inactive":
 		return "Nothing to deliver: this conversation has no frozen business scope."
 	case d.Delivered:
 		return "Everything is delivered."
 	case d.UnconfirmedRuns > 0 && d.Archive.Pending == 0 && d.PendingCompletions == 0:
-		return fmt.Sprintf("The text is delivered. The Hub may have %s that it never confirmed, which nothing can complete.", text.Count(d.UnconfirmedRuns, "run"))
+		return fmt.Sprintf("The text is delivered. The Hub may have %s that it never confirmed, which nothing can complete.", words.Count(d.UnconfirmedRuns, "run"))
 	case d.Archive.Events == 0:
 		return "Not delivered."
 	}
-	return fmt.Sprintf("Not delivered: %s and %s.", text.Count(d.Archive.Pending, "event"), text.Count(d.PendingCompletions, "completion"))
+	return fmt.Sprintf("Not delivered: %s and %s.", words.Count(d.Archive.Pending, "event"), words.Count(d.PendingCompletions, "completion"))
 }
 
 func runArchiveStatus(s *step, g scope.Group) (result, error) {
@@ -139,7 +139,7 @@ func runArchiveStatusAll(s *step, home operator.Home) (result, error) {
 	rows, err := operator.Sweep(s.ctx, home, operator.Everything, func(g scope.Group) (archive.Status, error) { return archive.Check(s.ctx, g, nil) })
 	return swept(rows, []string{"STATE", "EVENTS", "PENDING", "MISSING"}, func(a archive.Status) []string {
 		return []string{a.State, strconv.Itoa(a.Events), strconv.Itoa(a.Pending), strconv.Itoa(a.Missing)}
-	}, text.Count(len(rows), "conversation")+"."), err
+	}, words.Count(len(rows), "conversation")+"."), err
 }
 
 func writeArchiveStatus(out *screen, status *archive.Status) {
@@ -150,12 +150,12 @@ func writeArchiveStatus(out *screen, status *archive.Status) {
 		out.line("No archive: this conversation has no frozen business scope.")
 		return
 	}
-	out.line("Archive %s: %d of %s delivered.", strings.Replace(status.State, "recovery_gap", status.SyncState, 1), status.Events-status.Pending, text.Count(status.Events, "event"))
+	out.line("Archive %s: %d of %s delivered.", strings.Replace(status.State, "recovery_gap", status.SyncState, 1), status.Events-status.Pending, words.Count(status.Events, "event"))
 	if status.Cause != "" {
 		out.line("Cause: %s.", status.Cause)
 	}
 	if status.Missing > 0 {
-		out.line("Recovery gap: %s never reached it.", text.Count(status.Missing, "visible message"))
+		out.line("Recovery gap: %s never reached it.", words.Count(status.Missing, "visible message"))
 	} else if status.Coverage != "unverified" {
 		out.line("It holds every message of the history.")
 	}

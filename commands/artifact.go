@@ -5,9 +5,9 @@ import (
 	"path/filepath"
 
 	"bailinghub/core/artifact"
+	"bailinghub/core/hostid"
 	"bailinghub/core/hub"
 	"bailinghub/core/scope"
-	"bailinghub/core/text"
 )
 
 func artifactCommand() *command {
@@ -26,7 +26,7 @@ func artifactCommand() *command {
 
 func runArtifactUpload(s *step, g scope.Group, turnID string) (result, error) {
 	request := artifact.Request{Turn: turnID, Ref: s.flags.String("ref"), ID: s.flags.String("id"), Name: cmp.Or(s.flags.String("name"), filepath.Base(s.firstArg()))}
-	if err := text.CheckID("upload id", request.ID); err != nil && s.flags.IsSet("id") {
+	if err := hostid.Check("upload id", request.ID); err != nil && s.flags.IsSet("id") {
 		return result{}, err
 	}
 	if request.Name == "-" {

@@ -12,7 +12,7 @@ import (
 
 	"bailinghub/core/operator"
 	"bailinghub/core/scope"
-	"bailinghub/core/text"
+	"bailinghub/core/words"
 )
 
 func conversationCommand() *command {
@@ -60,7 +60,7 @@ func runConversationList(s *step, home operator.Home) (result, error) {
 	for _, state := range slices.Sorted(maps.Keys(states)) {
 		totals = append(totals, fmt.Sprintf("%d %s", states[state], state))
 	}
-	summary := text.Count(len(rows), "conversation")
+	summary := words.Count(len(rows), "conversation")
 	if totals != nil {
 		summary += ": " + strings.Join(totals, ", ")
 	}
@@ -72,10 +72,10 @@ func runConversationList(s *step, home operator.Home) (result, error) {
 func describeWaiting(c operator.Summary) string {
 	var waiting []string
 	if c.OpenCalls > 0 {
-		waiting = append(waiting, text.Count(c.OpenCalls, "call"))
+		waiting = append(waiting, words.Count(c.OpenCalls, "call"))
 	}
 	if c.Pending > 0 && c.State != "abandoned" && c.State != "pruned" {
-		waiting = append(waiting, text.Count(c.Pending, "event"))
+		waiting = append(waiting, words.Count(c.Pending, "event"))
 	}
 	return cmp.Or(strings.Join(waiting, ", "), "-")
 }
@@ -111,9 +111,9 @@ func runConversationAbandon(s *step, home operator.Home) (result, error) {
 			out.line("Written off. Its files stay as they are, and restoring them brings it back.")
 			return
 		}
-		out.line("Abandoned, with %s written off. The text stays on this machine.", text.Count(c.Pending, "event"))
+		out.line("Abandoned, with %s written off. The text stays on this machine.", words.Count(c.Pending, "event"))
 		if c.OpenCalls > 0 {
-			out.line("Still to settle: %s. See `bailinghub status`.", text.Count(c.OpenCalls, "call"))
+			out.line("Still to settle: %s. See `bailinghub status`.", words.Count(c.OpenCalls, "call"))
 		}
 	}), nil
 }
@@ -128,8 +128,8 @@ func runConversationAbandonAll(s *step, home operator.Home) (result, error) {
 		verb = "Would abandon up to"
 	}
 	return swept(rows, []string{"UNDELIVERED", "OPEN CALLS"}, func(c operator.Summary) []string {
-		return []string{text.Count(c.Pending, "event"), strconv.Itoa(c.OpenCalls)}
-	}, fmt.Sprintf("%s %s.", verb, text.Count(taken, "conversation"))), err
+		return []string{words.Count(c.Pending, "event"), strconv.Itoa(c.OpenCalls)}
+	}, fmt.Sprintf("%s %s.", verb, words.Count(taken, "conversation"))), err
 }
 
 func runConversationPrune(s *step, home operator.Home) (result, error) {
@@ -152,5 +152,5 @@ func runConversationPrune(s *step, home operator.Home) (result, error) {
 			return []string{strings.ToLower(verb)}
 		}
 		return []string{"kept: " + p.Kept}
-	}, fmt.Sprintf("%s %s.", verb, text.Count(pruned, "conversation"))), err
+	}, fmt.Sprintf("%s %s.", verb, words.Count(pruned, "conversation"))), err
 }

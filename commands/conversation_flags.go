@@ -4,8 +4,8 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"bailinghub/core/catalog"
+	"bailinghub/core/hostid"
 	"bailinghub/core/scope"
-	"bailinghub/core/text"
 )
 
 // Limits on input files. They count bytes on disk, so UTF-16 has room too.
@@ -73,7 +73,7 @@ func withTurn(run func(s *step, g scope.Group, turnID string) (result, error)) f
 		if id == "" {
 			return result{}, s.usage("no turn: give --turn or set BAILINGHUB_TURN")
 		}
-		if err := text.CheckID("turn id", id); err != nil {
+		if err := hostid.Check("turn id", id); err != nil {
 			return result{}, err
 		}
 		return run(s, g, id)

@@ -13,7 +13,7 @@ import (
 	"bailinghub/core/fault"
 	"bailinghub/core/operator"
 	"bailinghub/core/sandbox"
-	"bailinghub/core/text"
+	"bailinghub/core/words"
 	"bailinghub/stores"
 	"bailinghub/stores/credentials"
 )
@@ -96,8 +96,8 @@ func (d *demo) tell(hubURL string) {
 	for _, effect := range state.Get("effects").Array() {
 		d.write("  %s ran as %s with %s\n", effect.Get("tool"), effect.Get("account"), effect.Get("arguments"))
 	}
-	d.write("  %s, %s, and an archive of %s.\n", text.Count(int(state.Get("effects.#").Int()), "write"),
-		text.Count(len(state.Get(`runs.#(status=="completed")#`).Array()), "completed run"), text.Count(int(state.Get("archives.0.events.#").Int()), "event"))
+	d.write("  %s, %s, and an archive of %s.\n", words.Count(int(state.Get("effects.#").Int()), "write"),
+		words.Count(len(state.Get(`runs.#(status=="completed")#`).Array()), "completed run"), words.Count(int(state.Get("archives.0.events.#").Int()), "event"))
 }
 
 func (d *demo) write(format string, args ...any) {

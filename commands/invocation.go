@@ -107,13 +107,13 @@ func describeCounts(counts operator.ResumeCounts) string {
 	var parts []string
 	for _, part := range []struct {
 		count int
-		words string
+		label string
 	}{
 		{counts.Executed, "executed"}, {counts.Approved, "approved and ready to run"}, {counts.Refused, "denied or refused"},
 		{counts.Stopped, "could not be finished"}, {counts.RateLimited, "rate-limited"}, {counts.Waiting, "still awaiting approval"},
 	} {
 		if part.count > 0 {
-			parts = append(parts, fmt.Sprintf("%d %s", part.count, part.words))
+			parts = append(parts, fmt.Sprintf("%d %s", part.count, part.label))
 		}
 	}
 	if parts == nil {

@@ -9,8 +9,8 @@ import (
 	"bailinghub/core/catalog"
 	"bailinghub/core/invocation"
 	"bailinghub/core/ledger"
+	"bailinghub/core/modeltools"
 	"bailinghub/core/scope"
-	"bailinghub/core/turn"
 )
 
 func waitFlag() cli.Flag {
@@ -69,7 +69,7 @@ func runToolCall(s *step, g scope.Group, turnID string) (result, error) {
 	if s.flags.IsSet("call-id") {
 		call.ID = s.flags.String("call-id")
 	}
-	answer, err := turn.Dispatch(s.ctx, g, turn.Host{Turn: turnID, Wait: s.wait(), AllowDuplicate: s.flags.Bool("allow-duplicate")}, call)
+	answer, err := modeltools.Route(s.ctx, modeltools.HostTurn{Group: g, TurnID: turnID, AllowDuplicate: s.flags.Bool("allow-duplicate")}, call, s.wait())
 	if outcome, ok := answer.(invocation.Outcome); ok {
 		return shown(&outcome, writeOutcome), err
 	}

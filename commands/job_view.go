@@ -10,7 +10,7 @@ import (
 
 	"bailinghub/core/hub"
 	"bailinghub/core/job"
-	"bailinghub/core/text"
+	"bailinghub/core/words"
 )
 
 // jobView is a job as both the command line and MCP show it.
@@ -101,7 +101,7 @@ func (l jobList) text(out *screen) {
 	}
 	out.table([]string{"REQUEST", "STATUS", "ROUTE", "SUBMITTED", "JOB"}, rows)
 	if l.Total > len(l.Jobs) {
-		out.line("\nShowing %d of %s; --limit shows more.", len(l.Jobs), text.Count(l.Total, "job"))
+		out.line("\nShowing %d of %s; --limit shows more.", len(l.Jobs), words.Count(l.Total, "job"))
 	}
 	if slices.ContainsFunc(l.Jobs, func(entry job.Entry) bool { return entry.Status == job.Unconfirmed }) {
 		out.line("\nThe Hub may have an unconfirmed job. Repeat its `job submit` to find out.")

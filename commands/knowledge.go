@@ -4,8 +4,8 @@ import (
 	"strings"
 
 	"bailinghub/core/hub"
+	"bailinghub/core/knowledge"
 	"bailinghub/core/scope"
-	"bailinghub/core/turn"
 )
 
 func knowledgeCommand() *command {
@@ -23,26 +23,26 @@ func knowledgeCommand() *command {
 }
 
 func runKnowledgeSearch(s *step, g scope.Group, turnID string) (result, error) {
-	found, err := turn.SearchKnowledge(s.ctx, g, turnID, turn.KnowledgeQuery{Query: strings.Join(s.args, " "), Ref: s.flags.String("ref"), Limit: s.flags.Int("limit")})
-	return shown(found, func(out *screen, found *turn.Knowledge[hub.Hints]) {
-		for _, hint := range found.Answer.Hints {
+	found, err := knowledge.Search(s.ctx, g, turnID, knowledge.Query{Query: strings.Join(s.args, " "), Ref: s.flags.String("ref"), Limit: s.flags.Int("limit")})
+	return shown(found, func(out *screen, found *knowledge.Answer[hub.Hints]) {
+		for _, hint := range found.Content.Hints {
 			out.line("%s\n  %s\n  %s", hint.Title, strings.Join(strings.Fields(hint.Summary), " "), hint.Ref)
 		}
-		if found.Answer.Status == "partial" {
+		if found.Content.Status == "partial" {
 			out.line("Some sources could not be searched.")
-		} else if len(found.Answer.Hints) == 0 {
+		} else if len(found.Content.Hints) == 0 {
 			out.line("Nothing found.")
 		}
 	}), err
 }
 
 func runKnowledgeRead(s *step, g scope.Group, turnID string) (result, error) {
-	page, err := turn.ReadKnowledge(s.ctx, g, turnID, turn.KnowledgeRead{Document: s.firstArg(), Cursor: s.flags.String("cursor"), Ref: s.flags.String("ref")})
-	return shown(page, func(out *screen, page *turn.Knowledge[hub.Page]) {
-		out.line("%s\n\n%s", page.Answer.Title, page.Answer.Content)
-		if cursor := page.Answer.NextCursor; cursor != nil {
+	page, err := knowledge.Read(s.ctx, g, turnID, knowledge.Page{Document: s.firstArg(), Cursor: s.flags.String("cursor"), Ref: s.flags.String("ref")})
+	return shown(page, func(out *screen, page *knowledge.Answer[hub.Page]) {
+		out.line("%s\n\n%s", page.Content.Title, page.Content.Content)
+		if cursor := page.Content.NextCursor; cursor != nil {
 			out.line("\nThere is more: --cursor %s", *cursor)
-		} else if page.Answer.Truncated {
+		} else if page.Content.Truncated {
 			out.line("\nThe document goes on, but the Hub serves no more of it.")
 		}
 	}), err

@@ -8,7 +8,7 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"bailinghub/core/fault"
-	"bailinghub/core/text"
+	"bailinghub/core/words"
 )
 
 // line is a command line sorted into its parts. urfave/cli stops reading flags
@@ -157,7 +157,7 @@ func takesValue(flag cli.Flag) bool {
 }
 
 func suggest(word string, names []string, prefix string) string {
-	best := text.Closest(word, names)
+	best := words.Closest(word, names)
 	if best == "" {
 		return ""
 	}

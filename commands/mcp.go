@@ -11,10 +11,10 @@ import (
 
 	"bailinghub/core/catalog"
 	"bailinghub/core/fault"
+	"bailinghub/core/hostid"
 	"bailinghub/core/invocation"
 	"bailinghub/core/mcpsession"
 	"bailinghub/core/operator"
-	"bailinghub/core/text"
 	"bailinghub/core/turn"
 )
 
@@ -58,7 +58,7 @@ func runMCP(s *step) (result, error) {
 	}
 	id := s.flags.String("conversation")
 	if s.flags.IsSet("conversation") {
-		if err := text.CheckID("conversation id", id); err != nil {
+		if err := hostid.Check("conversation id", id); err != nil {
 			return silence, err
 		}
 	}

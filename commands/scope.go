@@ -10,7 +10,7 @@ import (
 	"bailinghub/core/conversation"
 	"bailinghub/core/operator"
 	"bailinghub/core/scope"
-	"bailinghub/core/text"
+	"bailinghub/core/words"
 )
 
 func scopeCommand() *command {
@@ -64,7 +64,7 @@ func runScopeRestoreAll(s *step, home operator.Home) (result, error) {
 		return view, cmp.Or(failure, err)
 	})
 	rows = slices.DeleteFunc(rows, func(row operator.Row[*scope.View]) bool { return row.Result == nil && row.Err == nil })
-	return swept(rows, []string{"MODE"}, func(v *scope.View) []string { return []string{v.Mode} }, text.Count(len(rows), "blocked conversation")+" checked."), err
+	return swept(rows, []string{"MODE"}, func(v *scope.View) []string { return []string{v.Mode} }, words.Count(len(rows), "blocked conversation")+" checked."), err
 }
 
 // showScope prints the scope as it now stands, also beside a failure.

@@ -9,7 +9,7 @@ import (
 	"time"
 	"unicode"
 
-	"bailinghub/core/text"
+	"bailinghub/core/words"
 
 	"github.com/rivo/uniseg"
 )
@@ -80,11 +80,11 @@ func relative(t time.Time) string {
 	case d < time.Minute:
 		return "just now"
 	case d < time.Hour:
-		span = text.Count(int(d.Minutes()), "minute")
+		span = words.Count(int(d.Minutes()), "minute")
 	case d < 48*time.Hour:
-		span = text.Count(int(d.Hours()), "hour")
+		span = words.Count(int(d.Hours()), "hour")
 	default:
-		span = text.Count(int(d.Hours()/24), "day")
+		span = words.Count(int(d.Hours()/24), "day")
 	}
 	if t.After(time.Now()) {
 		return "in " + span

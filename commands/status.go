@@ -9,7 +9,7 @@ import (
 
 	"bailinghub/core/fault"
 	"bailinghub/core/operator"
-	"bailinghub/core/text"
+	"bailinghub/core/words"
 )
 
 func statusCommand() *command {
@@ -26,7 +26,7 @@ func runStatus(s *step, home operator.Home) (result, error) {
 		return result{}, err
 	}
 	if len(items) > 0 && s.flags.Bool("check") {
-		err = fault.NeedsAttention.New("found %s", text.Count(len(items), "open item"))
+		err = fault.NeedsAttention.New("found %s", words.Count(len(items), "open item"))
 	}
 	return result{
 		document: map[string]any{"ok": len(items) == 0, "items": items},

@@ -7,7 +7,7 @@ import (
 
 	"bailinghub/core/fault"
 	"bailinghub/core/operator"
-	"bailinghub/core/text"
+	"bailinghub/core/words"
 	"bailinghub/stores"
 )
 
@@ -108,7 +108,7 @@ func writeFailures[T any](out *screen, rows []operator.Row[T]) {
 		}
 		name := clipped(cmp.Or(row.Conversation, row.Folder), 2*idCells)
 		if others := alike[key(failure)] - 1; others > 2 {
-			name += " and " + text.Count(others, "other")
+			name += " and " + words.Count(others, "other")
 			folded[key(failure)] = true
 		}
 		out.line("%s", name)

@@ -13,6 +13,7 @@ import (
 	"bailinghub/core/scope"
 	"bailinghub/core/text"
 	"bailinghub/core/turn"
+	"bailinghub/core/words"
 )
 
 func turnCommand() *command {
@@ -59,7 +60,7 @@ func (s *step) message(required bool) (string, error) {
 
 // noticePictures says so if archived text had to differ from what was given.
 func (s *step) noticePictures(mode, message string) {
-	if mode == "business" && text.Pictured(message) != message {
+	if mode == "business" && text.ShowControls(message) != message {
 		s.notice("bailinghub: the Hub refuses control characters, so they are archived as visible pictures such as ␛")
 	}
 }
@@ -171,9 +172,9 @@ func runTurnComplete(s *step, g scope.Group, turnID string) (r result, err error
 			out.line("Ordinary chat: nothing was stored or sent.")
 			return
 		}
-		out.line("Turn %s. %s", done.Status, describeDelivery(done.Delivery))
+		out.line("Turn %s. %s", done.Status, describeDelivery(done.Result))
 		if done.OpenCalls > 0 {
-			out.line("Still open: %s. See `bailinghub status`.", text.Count(done.OpenCalls, "call"))
+			out.line("Still open: %s. See `bailinghub status`.", words.Count(done.OpenCalls, "call"))
 		}
 	}), err
 }

@@ -5,7 +5,7 @@ import (
 	"path/filepath"
 	"testing"
 
-	"bailinghub/core/text"
+	"bailinghub/core/digests"
 )
 
 func TestMCPKeepsNeedingATaskAfterANewLogin(t *testing.T) {
@@ -128,7 +128,7 @@ func TestMCPStartsBesideADamagedConversationThatWasAbandoned(t *testing.T) {
 	h := o.serveMCP("--connection shop")
 	h.call(mcpInvoke, noteInput+`,"request_id":"note"`, "state", "executed")
 	h.quit()
-	o.check(os.Truncate(filepath.Join(o.home, "conversations", text.Hash("mcp/1/shop"), "head"), 10))
+	o.check(os.Truncate(filepath.Join(o.home, "conversations", digests.Of("mcp/1/shop"), "head"), 10))
 	o.exits(9, "mcp", "--connection", "shop")
 	o.exits(0, "conversation", "abandon", "mcp/1/shop", "--force")
 	h = o.serveMCP("--connection shop")

@@ -16,8 +16,8 @@ import (
 	"github.com/rogpeppe/go-internal/testscript"
 	"github.com/tidwall/gjson"
 
+	"bailinghub/core/digests"
 	"bailinghub/core/ledger"
-	"bailinghub/core/text"
 	"bailinghub/stores"
 )
 
@@ -38,7 +38,7 @@ func init() {
 	topicCommands["spell-id"] = plain(2, func(ts *testscript.TestScript, args []string) { ts.Setenv(args[0], unescaped(ts, args[1])) })
 	topicCommands["hub-text"] = plain(2, hubTextCommand)
 	topicCommands["folder-of"] = plain(2, func(ts *testscript.TestScript, args []string) {
-		ts.Setenv(args[0], "conversations/"+text.Hash(args[1]))
+		ts.Setenv(args[0], "conversations/"+digests.Of(args[1]))
 	})
 	topicCommands["record-of"] = plain(2, func(ts *testscript.TestScript, args []string) {
 		ts.Setenv(args[0], ledger.RecordKey(ledger.RecordName(args[1])))

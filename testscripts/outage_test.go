@@ -16,8 +16,8 @@ import (
 	"github.com/tidwall/gjson"
 
 	"bailinghub/commands"
+	"bailinghub/core/digests"
 	"bailinghub/core/sandbox"
-	"bailinghub/core/text"
 	"bailinghub/stores"
 )
 
@@ -87,7 +87,7 @@ func TestOneSyncDeliversAnOutagesBacklog(t *testing.T) {
 	for n := range total {
 		d.exits(8, "turn complete --message answer-%d --conversation c%[1]d", n)
 	}
-	head := filepath.Join(d.variables["BAILINGHUB_HOME"], "conversations", text.Hash(fmt.Sprint("c", corrupt)), "head")
+	head := filepath.Join(d.variables["BAILINGHUB_HOME"], "conversations", digests.Of(fmt.Sprint("c", corrupt)), "head")
 	if err := os.Truncate(head, 100); err != nil {
 		t.Fatal(err)
 	}

@@ -118,5 +118,7 @@ func proveWithoutBlocking(ctx context.Context, g scope.Group, state *conversatio
 	scope.Together(scope.ForEach(members, func(i int, member conversation.Member) {
 		proofs[i], failures[i] = g.Connections.Prove(ctx, member.Binding)
 	})...)
-	return &scope.Proof{Group: g, State: state, Members: proofs}, fault.Worst(failures...)
+	// Another command may have stored a block while the Hub answered.
+	latest, err := g.Read()
+	return &scope.Proof{Group: g, State: state, Members: proofs}, cmp.Or(fault.Worst(failures...), err, latest.Head.Block.Err())
 }

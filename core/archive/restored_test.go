@@ -8,6 +8,7 @@ import (
 	"bailinghub/core/archive"
 	"bailinghub/core/connection"
 	"bailinghub/core/conversation"
+	"bailinghub/core/delivery"
 	"bailinghub/core/fault"
 	"bailinghub/core/hub"
 	"bailinghub/core/sandbox"
@@ -83,7 +84,7 @@ func TestConfirm(t *testing.T) {
 
 	l.must(l.control.Set(t.Context(), sandbox.Settings{Restore: true}))
 	l.confirm(false, 5, nil)
-	l.must(turn.Deliver(t.Context(), l.group, turn.DeliveryOptions{}))
+	l.must(delivery.Send(t.Context(), l.group, delivery.Options{}))
 	l.confirm(true, 0, nil)
 
 	// Once links were left out, the Hub must also agree on the last event.

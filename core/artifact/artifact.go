@@ -14,7 +14,9 @@ import (
 	"strings"
 
 	"bailinghub/core/conversation"
+	"bailinghub/core/digests"
 	"bailinghub/core/fault"
+	"bailinghub/core/hostid"
 	"bailinghub/core/hub"
 	"bailinghub/core/scope"
 	"bailinghub/core/text"
@@ -67,7 +69,7 @@ func Upload(ctx context.Context, g scope.Group, request Request) (*Uploaded, err
 		u.request.Image = io.NewSectionReader(whole{request.Image}, 0, request.Image.Size())
 		u.mime, u.digest, u.request.Unreadable = identify(u.request.Image)
 	}
-	u.id = text.Hash("artifact", g.ID, member.Ref, cmp.Or(request.ID, text.Hash(request.Name, u.digest)))
+	u.id = digests.Of("artifact", g.ID, member.Ref, cmp.Or(request.ID, digests.Of(request.Name, u.digest)))
 	url, err := u.attempt(ctx)
 	if u.sent && fault.ClassOf(err) == fault.Unavailable {
 		url, err = u.attempt(ctx)
@@ -181,7 +183,7 @@ func (u *upload) describe(state *conversation.State) (metadata hub.ArtifactMetad
 		return metadata, fault.InvalidInput.New("the name must be 1-128 characters without slashes or control characters").Next("Give another with --name.")
 	}
 	if r.ID != "" {
-		if err := text.CheckNewID("upload id", r.ID); err != nil {
+		if err := hostid.CheckNew("upload id", r.ID); err != nil {
 			return metadata, err
 		}
 	}

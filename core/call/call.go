@@ -10,12 +10,13 @@ import (
 
 	"bailinghub/core/connection"
 	"bailinghub/core/conversation"
+	"bailinghub/core/delivery"
 	"bailinghub/core/fault"
+	"bailinghub/core/hostid"
 	"bailinghub/core/hub"
 	"bailinghub/core/invocation"
 	"bailinghub/core/ledger"
 	"bailinghub/core/scope"
-	"bailinghub/core/text"
 	"bailinghub/core/turn"
 )
 
@@ -36,7 +37,7 @@ type Result struct {
 // Run runs an action, or continues or replays it. After an attempt that provably
 // never ran, the next one uses the current login.
 func Run(ctx context.Context, connections *connection.Manager, request Request) (Result, error) {
-	if err := text.CheckID("id", cmp.Or(request.CallID, "-")); err != nil {
+	if err := hostid.Check("id", cmp.Or(request.CallID, "-")); err != nil {
 		return Result{Outcome: invocation.Outcome{State: ledger.NotDispatched}}, err
 	}
 	ctx = scope.ReusingProofs(ctx)
@@ -160,7 +161,7 @@ func (c *caller) conversationFor(ctx context.Context, login connection.Connectio
 		case state.Scope.Members[0].Binding != login.Binding || state.Head.Block.Permanent() || state.RequireRoom(c.message()) != nil:
 			// What an earlier login left open here would otherwise hold up its removal.
 			if state.Head.Turn != nil && endTurn(ctx, g) == nil {
-				_, _ = turn.Deliver(ctx, g, turn.DeliveryOptions{})
+				_, _ = delivery.Send(ctx, g, delivery.Options{})
 			}
 		case state.Head.Block != nil:
 			return g, g.Restore(ctx, false)

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"bailinghub/core/conversation"
+	"bailinghub/core/delivery"
 	"bailinghub/core/ledger"
 	"bailinghub/core/scope"
 	"bailinghub/core/turn"
@@ -22,8 +23,8 @@ func finish(ctx context.Context, g scope.Group) bool {
 	if state, err := g.Read(); err != nil || state.Head.Turn != nil {
 		return false
 	}
-	delivery, _ := turn.Deliver(ctx, g, turn.DeliveryOptions{})
-	return delivery.Delivered
+	sent, _ := delivery.Send(ctx, g, delivery.Options{})
+	return sent.Delivered
 }
 
 // EndTurnIfDone ends the turn of a `call` unless its call is open, or another

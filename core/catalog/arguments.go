@@ -105,7 +105,7 @@ func (a Arguments) Encode(typing Typing) (encoded jsontext.Value, typed []string
 	}
 	slices.Sort(typed)
 	// Value.Canonicalize gives the same bytes, with two more copies of them.
-	encoded, err = text.EncodeJSON(canonicalObject(values), size,
+	encoded, err = hub.EncodeJSON(canonicalObject(values), size,
 		jsontext.ReorderRawObjects(true), jsontext.CanonicalizeRawInts(true), jsontext.CanonicalizeRawFloats(true))
 	if len(encoded) > hub.MaxArgumentBytes {
 		return nil, nil, fault.InputTooLarge.New("the arguments are %d bytes of JSON, and the Hub takes %d", len(encoded), hub.MaxArgumentBytes)

@@ -1,6 +1,12 @@
 package catalog
 
-import "bailinghub/core/hub"
+import (
+	"unicode/utf8"
+
+	"bailinghub/core/fault"
+	"bailinghub/core/hub"
+	"bailinghub/core/text"
+)
 
 // The meta-tools, which the client answers itself.
 const (
@@ -39,6 +45,17 @@ func (a Audience) MaxQueryUnits() int {
 		return 500
 	}
 	return hub.MaxQueryUnits
+}
+
+// CheckSearch checks a query, and a limit of at most most. 0 is "as many as there may be".
+func (a Audience) CheckSearch(query string, limit, most int) error {
+	if units := a.MaxQueryUnits(); text.Blank(query) || text.Units(query) > units || !utf8.ValidString(query) {
+		return fault.InvalidInput.New("the query must be 1-%d characters of UTF-8", units).Next("Say what you need in a few words.")
+	}
+	if limit < 0 || limit > most {
+		return fault.InvalidInput.New("the limit must be 1-%d", most)
+	}
+	return nil
 }
 
 // MetaTools defines the meta-tools.

@@ -10,9 +10,9 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
+	"bailinghub/core/digests"
 	"bailinghub/core/fault"
 	"bailinghub/core/hub"
-	"bailinghub/core/text"
 )
 
 // The window keeps this many names callable, and shows the most recent.
@@ -110,7 +110,7 @@ func (w *Window) newEntry(tool hub.Tool, system string) Entry {
 		entry.Digest = Digest(tool)
 	}
 	if system != "" {
-		entry.Name = "bh_" + text.Hash(system, entry.Digest)[:20] + "_" + tool.Name[:min(len(tool.Name), 40)]
+		entry.Name = "bh_" + digests.Of(system, entry.Digest)[:20] + "_" + tool.Name[:min(len(tool.Name), 40)]
 	}
 	return entry
 }
@@ -120,7 +120,7 @@ func Digest(tool hub.Tool) string {
 	encoded, _ := json.Marshal(tool)
 	canonical := jsontext.Value(encoded)
 	_ = canonical.Canonicalize()
-	return text.Hash(string(canonical))[:32]
+	return digests.Of(string(canonical))[:32]
 }
 
 func (w *Window) offer(ref string, entry Entry) {

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"time"
 
+	"bailinghub/core/digests"
 	"bailinghub/core/fault"
 	"bailinghub/core/hub"
 	"bailinghub/core/text"
@@ -193,7 +194,7 @@ func (m *Manager) loginAs(ctx context.Context, fresh Connection, request LoginRe
 	if err != nil {
 		return LoginResult{}, fail(err)
 	}
-	fresh.Identity = text.Hash(fresh.HubURL, fresh.App, session.OnBehalfOf)
+	fresh.Identity = digests.Of(fresh.HubURL, fresh.App, session.OnBehalfOf)
 	unlock, err := m.lockSystem(ctx, fresh.Binding)
 	if err != nil {
 		return LoginResult{}, fail(err)

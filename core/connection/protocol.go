@@ -3,7 +3,7 @@ package connection
 import (
 	"context"
 
-	"bailinghub/core/text"
+	"bailinghub/core/digests"
 	"bailinghub/stores"
 )
 
@@ -15,7 +15,7 @@ var noHTTP2Kind = stores.Kind[struct{}]{Schema: "bailinghub.no-http2", Version: 
 // costs time, so no trouble with one is an error.
 type protocolMarks struct{ store stores.Backend }
 
-func noHTTP2Key(origin string) string { return noHTTP2Dir + "/" + text.Hash(origin)[:32] }
+func noHTTP2Key(origin string) string { return noHTTP2Dir + "/" + digests.Of(origin)[:32] }
 
 func (p protocolMarks) LacksHTTP2(origin string) bool {
 	revision, _ := noHTTP2Kind.Check(p.store, noHTTP2Key(origin))

@@ -5,8 +5,8 @@ import (
 	"slices"
 	"time"
 
+	"bailinghub/core/digests"
 	"bailinghub/core/fault"
-	"bailinghub/core/text"
 )
 
 // Drain delivers what it can for a connection that is about to be revoked, and
@@ -56,7 +56,7 @@ func without(list []Connection, key string) []Connection {
 }
 
 func (m *Manager) lockSystem(ctx context.Context, b Binding) (unlock func(), err error) {
-	return m.lock(ctx, "logins/system-"+text.Hash(b.HubURL, b.App, b.Workspace)[:32], networkLockWait)
+	return m.lock(ctx, "logins/system-"+digests.Of(b.HubURL, b.App, b.Workspace)[:32], networkLockWait)
 }
 
 func (m *Manager) retireNamed(ctx context.Context, name string, options RetireOptions, drain Drain, finish func(*Registry, Connection)) (Retirement, error) {

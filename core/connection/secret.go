@@ -8,6 +8,7 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/tidwall/gjson"
 
+	"bailinghub/core/digests"
 	"bailinghub/core/fault"
 	"bailinghub/core/hub"
 	"bailinghub/core/text"
@@ -35,7 +36,7 @@ type secret struct {
 
 const secretVersion = 1
 
-func (b Binding) digest() string { return text.Hash(b.Key, b.HubURL, b.App, b.Workspace, b.SessionID) }
+func (b Binding) digest() string { return digests.Of(b.Key, b.HubURL, b.App, b.Workspace, b.SessionID) }
 
 // newSecret times a grant by the local clock at which it was asked for. The
 // Hub's own timestamps are never compared with that clock, which may be wrong.

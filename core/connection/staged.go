@@ -4,12 +4,12 @@ import (
 	"context"
 	"slices"
 
+	"bailinghub/core/digests"
 	"bailinghub/core/fault"
 	"bailinghub/core/hub"
-	"bailinghub/core/text"
 )
 
-func nameLock(name string) string { return "logins/name-" + text.Hash(name)[:32] }
+func nameLock(name string) string { return "logins/name-" + digests.Of(name)[:32] }
 
 // stage saves a new Session where a sweep would find it, and then verifies it.
 func (m *Manager) stage(ctx context.Context, fresh Connection, tokens secret) (hub.Session, error) {

@@ -5,9 +5,9 @@ import (
 	"context"
 	"time"
 
+	"bailinghub/core/digests"
 	"bailinghub/core/fault"
 	"bailinghub/core/hub"
-	"bailinghub/core/text"
 	"bailinghub/stores"
 )
 
@@ -144,7 +144,7 @@ var attemptKind = stores.Kind[attempt]{Schema: "bailinghub.refresh", Version: 1,
 // A token whose first answer never came is tried again: if the Hub did not get
 // it, that saves the login, and if it did, the login was lost already.
 func (m *Manager) refresh(ctx context.Context, c Connection, token string) (secret, error) {
-	key, this := loginDir(c.Key)+"/refresh", attempt{TokenDigest: text.Hash(token)}
+	key, this := loginDir(c.Key)+"/refresh", attempt{TokenDigest: digests.Of(token)}
 	last, _, err := attemptKind.Load(m.Store, key)
 	if err != nil {
 		return secret{}, err

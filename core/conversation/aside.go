@@ -3,6 +3,7 @@ package conversation
 import (
 	"iter"
 
+	"bailinghub/core/digests"
 	"bailinghub/core/fault"
 	"bailinghub/core/hub"
 	"bailinghub/core/text"
@@ -24,7 +25,7 @@ func asideName(aside string) string { return "outbox/aside-" + aside }
 // SaveAside saves text about a turn, once for each id. Where the transcript was
 // pruned, it can only count the text as a gap.
 func (tx *Tx) SaveAside(turn, id, kind, content string) error {
-	aside, digest := text.Hash(turn, id)[:32], tx.Head.MessageDigest(kind, content)
+	aside, digest := digests.Of(turn, id)[:32], tx.Head.MessageDigest(kind, content)
 	switch known, err := tx.entry("aside-" + aside); {
 	case err != nil || known.Note == digest || text.Blank(content):
 		return err

@@ -5,9 +5,9 @@ import (
 	"context"
 	"slices"
 
+	"bailinghub/core/digests"
 	"bailinghub/core/fault"
 	"bailinghub/core/ledger"
-	"bailinghub/core/text"
 	"bailinghub/stores"
 )
 
@@ -72,7 +72,7 @@ const appliedPrefix = "applied-"
 
 // appliedName names the note that a write took effect in the open turn.
 func (h *Head) appliedName(fingerprint string) string {
-	return appliedPrefix + text.Hash(cmp.Or(h.GuardTurn, h.Turn.ID), fingerprint)[:32]
+	return appliedPrefix + digests.Of(cmp.Or(h.GuardTurn, h.Turn.ID), fingerprint)[:32]
 }
 
 func repeatWouldHarm(call *ledger.Call) bool {

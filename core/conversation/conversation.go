@@ -9,8 +9,9 @@ package conversation
 import (
 	"slices"
 
+	"bailinghub/core/digests"
 	"bailinghub/core/fault"
-	"bailinghub/core/text"
+	"bailinghub/core/hostid"
 	"bailinghub/stores"
 )
 
@@ -24,7 +25,7 @@ type Conversation struct {
 
 // Open checks the id and touches nothing.
 func Open(store stores.Backend, id string) (*Conversation, error) {
-	if err := text.CheckID("conversation id", id); err != nil {
+	if err := hostid.Check("conversation id", id); err != nil {
 		return nil, err
 	}
 	c := inFolder(store, folderOf(id))
@@ -32,7 +33,7 @@ func Open(store stores.Backend, id string) (*Conversation, error) {
 	return c, nil
 }
 
-func folderOf(id string) string { return text.Hash(id) }
+func folderOf(id string) string { return digests.Of(id) }
 
 func inFolder(store stores.Backend, hash string) *Conversation {
 	c := &Conversation{store: store, hash: hash}
@@ -51,7 +52,7 @@ func (c *Conversation) key(name string) string { return c.dir() + "/" + name }
 // HubID is the conversation's id on the Hub.
 func (c *Conversation) HubID() string { return "bh.conversation." + c.hash[:32] }
 
-func (c *Conversation) turnKey(turn string) string { return text.Hash("turn", c.ID, turn)[:32] }
+func (c *Conversation) turnKey(turn string) string { return digests.Of("turn", c.ID, turn)[:32] }
 
 // HubTurnID is a turn's id on the Hub.
 func (c *Conversation) HubTurnID(turn string) string { return "bh.turn." + c.turnKey(turn) }
@@ -63,7 +64,7 @@ func (c *Conversation) HubMessageID(role, turn string) string {
 
 // Ref is how a model names a member. It means nothing in another conversation.
 func (c *Conversation) Ref(connectionKey string) string {
-	return "auth_" + text.Hash(c.ID, connectionKey)[:24]
+	return "auth_" + digests.Of(c.ID, connectionKey)[:24]
 }
 
 // State is the conversation as of one commit.

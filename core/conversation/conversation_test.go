@@ -11,6 +11,7 @@ import (
 
 	"pgregory.net/rapid"
 
+	"bailinghub/core/digests"
 	"bailinghub/core/hub"
 	"bailinghub/core/ledger"
 	"bailinghub/core/text"
@@ -123,7 +124,7 @@ func TestACallIsFoundAfterItLeavesTheHead(t *testing.T) {
 	if calls, err := state.AllCalls(); err != nil || len(calls) != 2*callsPerPage+1 || calls[0].ID != first.ID {
 		t.Errorf("got %d calls, %v", len(calls), err)
 	}
-	if original, _ := state.Duplicate(&ledger.Call{ID: text.Hash("other"), Fingerprint: "first"}); original != first.ID {
+	if original, _ := state.Duplicate(&ledger.Call{ID: digests.Of("other"), Fingerprint: "first"}); original != first.ID {
 		t.Errorf("the duplicate guard found %q", original)
 	}
 }

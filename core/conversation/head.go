@@ -4,9 +4,9 @@ import (
 	"cmp"
 	"time"
 
+	"bailinghub/core/digests"
 	"bailinghub/core/fault"
 	"bailinghub/core/ledger"
-	"bailinghub/core/text"
 	"bailinghub/stores"
 )
 
@@ -104,7 +104,7 @@ func (s *State) needsAttention() bool {
 }
 
 // Digest is a keyed digest of private content.
-func (h *Head) Digest(parts ...string) string { return text.KeyedHash(h.DigestKey, parts...)[:32] }
+func (h *Head) Digest(parts ...string) string { return digests.Keyed(h.DigestKey, parts...)[:32] }
 
 // Reject stores a block. A permanent one is never replaced.
 func (tx *Tx) Reject(block Block) {

@@ -135,7 +135,7 @@ func (h *Head) messageEvents(kind, content string) (events []Event) {
 		return nil
 	}
 	digest := h.MessageDigest(kind, content)
-	for rest := text.Pictured(content); rest != ""; digest = "" {
+	for rest := text.ShowControls(content); rest != ""; digest = "" {
 		event := Event{Kind: kind, Digest: digest}
 		event.Content, event.Padded, rest = nextPart(rest)
 		events = append(events, event)

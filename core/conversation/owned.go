@@ -11,9 +11,9 @@ import (
 	"time"
 
 	"bailinghub/core/connection"
+	"bailinghub/core/digests"
 	"bailinghub/core/fault"
 	"bailinghub/core/ledger"
-	"bailinghub/core/text"
 	"bailinghub/stores"
 )
 
@@ -23,7 +23,7 @@ import (
 // ShortName keeps a conversation's id within its limit, with room for a number.
 func ShortName(name string) string {
 	if len(name) > 400 {
-		return text.Hash(name)
+		return digests.Of(name)
 	}
 	return name
 }
@@ -78,7 +78,7 @@ func (s *State) CallID(turn, name string) ledger.ID {
 func (s *State) requestSpace() string {
 	for id := s.ID; ; {
 		if name, _ := nameIn(ledger.ByMCP, id); name == ShortName(s.Scope.Owner.Connection) {
-			return NumberedID(ledger.ByMCP, 1, text.Hash(s.Scope.People()...))
+			return NumberedID(ledger.ByMCP, 1, digests.Of(s.Scope.People()...))
 		}
 		first := followingSuffix().ReplaceAllString(id, "")
 		if first == id {

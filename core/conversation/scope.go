@@ -8,8 +8,9 @@ import (
 	"github.com/google/uuid"
 
 	"bailinghub/core/connection"
+	"bailinghub/core/digests"
 	"bailinghub/core/fault"
-	"bailinghub/core/text"
+	"bailinghub/core/hostid"
 	"bailinghub/stores"
 )
 
@@ -68,7 +69,7 @@ func (m Member) SamePerson(other Member) bool {
 }
 
 // SystemRef is equal for members of one app and workspace.
-func (m Member) SystemRef() string { return "sys_" + text.Hash(m.HubURL, m.App, m.Workspace)[:16] }
+func (m Member) SystemRef() string { return "sys_" + digests.Of(m.HubURL, m.App, m.Workspace)[:16] }
 
 // Business reports a frozen scope with members.
 func (s Scope) Business() bool { return s.State == Ready && s.Locked && len(s.Members) > 0 }
@@ -123,7 +124,7 @@ func (s Scope) RequireBusiness() error {
 // Select stores a new selection at once, by compare-and-swap.
 func (tx *Tx) Select(scope Scope) error {
 	if tx.scopeRevision == 0 && scope.Owner.Command == "" {
-		if err := text.CheckNewID("conversation id", tx.ID); err != nil {
+		if err := hostid.CheckNew("conversation id", tx.ID); err != nil {
 			return err
 		}
 	}

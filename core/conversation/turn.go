@@ -4,7 +4,9 @@ import (
 	"maps"
 	"slices"
 
+	"bailinghub/core/digests"
 	"bailinghub/core/fault"
+	"bailinghub/core/hostid"
 	"bailinghub/core/hub"
 	"bailinghub/core/text"
 )
@@ -78,6 +80,16 @@ func (s *State) StartedTurn(id string) (*Turn, error) {
 	return turn, err
 }
 
+// ReadOpen reads the conversation for work that needs this turn to be open.
+func (c *Conversation) ReadOpen(turnID string) (*State, *Turn, error) {
+	state, err := c.Read()
+	if err != nil {
+		return nil, nil, err
+	}
+	turn, err := state.OpenTurn(turnID)
+	return state, turn, err
+}
+
 // OpenTurn is Turn for a turn that must be open.
 func (s *State) OpenTurn(id string) (*Turn, error) {
 	turn, err := s.StartedTurn(id)
@@ -129,14 +141,14 @@ func (tx *Tx) BeginTurn(id, message string, onDemand bool) *Turn {
 // AddMessage saves further visible text once, and reports whether this id was
 // already saved. In an ended turn it is saved as an aside.
 func (tx *Tx) AddMessage(turn *Turn, id, kind, content string) (replayed bool, err error) {
-	name, digest := "message-"+text.Hash(turn.ID, id)[:32], tx.Head.Digest(kind, content)
+	name, digest := "message-"+digests.Of(turn.ID, id)[:32], tx.Head.Digest(kind, content)
 	switch known, err := tx.entry(name); {
 	case err != nil || known.Note == digest:
 		return err == nil, err
 	case known.Note != "":
 		return false, messageConflict()
 	}
-	if err := text.CheckNewID("message id", id); err != nil {
+	if err := hostid.CheckNew("message id", id); err != nil {
 		return false, err
 	}
 	if !turn.Open() {

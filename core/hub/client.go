@@ -11,7 +11,6 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"bailinghub/core/fault"
-	"bailinghub/core/text"
 )
 
 // lenient accepts a lone surrogate: Core cuts text by UTF-16 units, and half
@@ -68,7 +67,7 @@ func (c call) encode() ([]byte, error) {
 	if shared, ok := c.body.(sharedBody); ok {
 		return shared()
 	}
-	return text.EncodeJSON(c.body, c.size)
+	return EncodeJSON(c.body, c.size)
 }
 
 // answer is a response body that can tell whether it is believable.

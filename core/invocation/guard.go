@@ -7,10 +7,10 @@ import (
 
 	"bailinghub/core/conversation"
 	"bailinghub/core/fault"
+	"bailinghub/core/hostid"
 	"bailinghub/core/hub"
 	"bailinghub/core/ledger"
 	"bailinghub/core/scope"
-	"bailinghub/core/text"
 	"bailinghub/stores"
 )
 
@@ -19,7 +19,7 @@ func (s *sender) checkNewID() error {
 	if s.request.CallID == "" || slices.ContainsFunc(s.stored, func(call *ledger.Call) bool { return call.ReadOnly && !call.NeverRan() }) {
 		return nil
 	}
-	if err := text.CheckNewID("call id", s.request.CallID); err != nil {
+	if err := hostid.CheckNew("call id", s.request.CallID); err != nil {
 		return err
 	}
 	for _, other := range s.lookalikes {

@@ -12,10 +12,10 @@ import (
 	"bailinghub/core/connection"
 	"bailinghub/core/conversation"
 	"bailinghub/core/fault"
+	"bailinghub/core/hostid"
 	"bailinghub/core/hub"
 	"bailinghub/core/ledger"
 	"bailinghub/core/scope"
-	"bailinghub/core/text"
 )
 
 // Request is one call, or a repeat of it.
@@ -86,7 +86,7 @@ func InvokeAs(ctx context.Context, connections *connection.Manager, caller Calle
 	if hub.IsToolName(request.Tool) {
 		s.tool = request.Tool
 	}
-	if err := text.CheckID("call id", cmp.Or(request.CallID, s.id.Name)); err != nil {
+	if err := hostid.Check("call id", cmp.Or(request.CallID, s.id.Name)); err != nil {
 		return s.conclude(err)
 	}
 	if s.tool == "" {

@@ -10,7 +10,7 @@ import (
 	"bailinghub/core/hub"
 	"bailinghub/core/ledger"
 	"bailinghub/core/scope"
-	"bailinghub/core/text"
+	"bailinghub/core/words"
 )
 
 // lookup finds a tool by name in the members' catalogs. It sends no content,
@@ -89,7 +89,7 @@ func withSuggestion(err error, name string, catalogs ...hub.ToolList) error {
 			names = append(names, tool.Name)
 		}
 	}
-	if closest := text.Closest(name, names); closest != "" && closest != name {
+	if closest := words.Closest(name, names); closest != "" && closest != name {
 		return fault.ToolNotFound.New("there is no tool %s (did you mean %s?)", name, closest)
 	}
 	return err

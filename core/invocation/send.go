@@ -7,10 +7,10 @@ import (
 	"bailinghub/core/catalog"
 	"bailinghub/core/conversation"
 	"bailinghub/core/fault"
+	"bailinghub/core/hostid"
 	"bailinghub/core/hub"
 	"bailinghub/core/ledger"
 	"bailinghub/core/scope"
-	"bailinghub/core/text"
 )
 
 // send makes an attempt at a call that is new, or provably never ran. If the
@@ -158,7 +158,7 @@ func (s *sender) describe(entry catalog.Entry, actor ledger.Actor) (call *ledger
 		if s.request.CallID == "" {
 			return nil, fault.CallIDRequired.New("%s is not read-only, so it needs a call id", tool.Name)
 		}
-		if err := text.CheckNewWriteID("call id", s.request.CallID); err != nil {
+		if err := hostid.CheckNewWrite("call id", s.request.CallID); err != nil {
 			return nil, err
 		}
 	}

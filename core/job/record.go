@@ -6,9 +6,9 @@ import (
 
 	"golang.org/x/text/unicode/norm"
 
+	"bailinghub/core/digests"
 	"bailinghub/core/fault"
 	"bailinghub/core/hub"
-	"bailinghub/core/text"
 	"bailinghub/stores"
 )
 
@@ -29,7 +29,7 @@ type record struct {
 var records = stores.Kind[record]{Schema: "bailinghub.job", Version: 1, Limit: 8 << 10}
 
 // dir is per Hub, because a request id is unique across all of a Hub's clients.
-func (s *Service) dir() string { return "jobs/" + text.Hash(s.hub.URL)[:32] }
+func (s *Service) dir() string { return "jobs/" + digests.Of(s.hub.URL)[:32] }
 
 // key ignores case and accents, as the Hub's database does. Whatever else its
 // collation ignores shows in the spelling of its answer.
@@ -40,15 +40,15 @@ func (s *Service) key(requestID string) string {
 		}
 		return r
 	}, norm.NFD.String(strings.ToLower(requestID)))
-	return s.dir() + "/" + text.Hash(folded)
+	return s.dir() + "/" + digests.Of(folded)
 }
 
 func (s *Service) newRecord(r hub.JobRequest) record {
 	return record{
 		RequestID:     r.RequestID,
 		Route:         r.Route,
-		TokenDigest:   text.KeyedHash(s.hub.Token, "token", r.RequestID),
-		ContentDigest: text.KeyedHash(s.hub.Token, "content", r.RequestID, string(r.Metadata), r.Input),
+		TokenDigest:   digests.Keyed(s.hub.Token, "token", r.RequestID),
+		ContentDigest: digests.Keyed(s.hub.Token, "content", r.RequestID, string(r.Metadata), r.Input),
 		SubmittedAt:   time.Now().UTC(),
 	}
 }

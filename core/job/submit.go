@@ -7,6 +7,7 @@ import (
 	"unicode/utf8"
 
 	"bailinghub/core/fault"
+	"bailinghub/core/hostid"
 	"bailinghub/core/hub"
 	"bailinghub/core/text"
 	"bailinghub/stores"
@@ -66,7 +67,7 @@ func (s *Service) Submit(ctx context.Context, requestID, input string) (Receipt,
 	case found.JobID != "":
 		return s.replay(ctx, found), nil
 	case !sentBefore:
-		if err := text.CheckNewWriteID("request id", request.RequestID); err != nil {
+		if err := hostid.CheckNewWrite("request id", request.RequestID); err != nil {
 			return Receipt{}, err
 		}
 		found = wanted

@@ -3,7 +3,7 @@ package ledger
 import (
 	"time"
 
-	"bailinghub/core/text"
+	"bailinghub/core/digests"
 )
 
 // State is where a call stands.
@@ -100,7 +100,7 @@ type Actor struct {
 
 // Fingerprint digests a call without copying its arguments.
 func Fingerprint(key, ref, tool string, arguments []byte) string {
-	return text.KeyedHash(key, []byte(ref), []byte(tool), arguments)[:32]
+	return digests.Keyed(key, []byte(ref), []byte(tool), arguments)[:32]
 }
 
 // Name is the name of the call's record.

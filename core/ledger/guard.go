@@ -5,7 +5,7 @@ import (
 	"slices"
 	"strings"
 
-	"bailinghub/core/text"
+	"bailinghub/core/digests"
 	"bailinghub/stores"
 )
 
@@ -44,19 +44,19 @@ type Write struct {
 }
 
 // keyTag begins each name made with a key, so that those of a lost key can be told.
-func keyTag(key string) string { return text.Hash(key)[:8] }
+func keyTag(key string) string { return digests.Of(key)[:8] }
 
 // GuardName names the entry of all writes that equal w.
 func (l Ledger) GuardName(ctx context.Context, w Write) (string, error) {
 	key, err := l.guardKey(ctx)
-	return keyTag(key) + text.KeyedHash(key, []byte(w.Person), []byte(w.Workspace), []byte(w.Tool), w.Arguments)[:32], err
+	return keyTag(key) + digests.Keyed(key, []byte(w.Person), []byte(w.Workspace), []byte(w.Tool), w.Arguments)[:32], err
 }
 
 // Writes from format 1, or from before the index was lost, have only a digest
 // under their conversation's key. They are listed by person and tool, in up to 16
 // entries, and compared one by one.
 func ownKeyDir(person, workspace, tool string) string {
-	return ownKeyPrefix + text.Hash(person, workspace, tool)[:32]
+	return ownKeyPrefix + digests.Of(person, workspace, tool)[:32]
 }
 
 func ownKeyEntry(call *Call) string {

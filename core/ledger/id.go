@@ -3,7 +3,8 @@ package ledger
 import (
 	"crypto/rand"
 
-	"bailinghub/core/text"
+	"bailinghub/core/digests"
+	"bailinghub/core/hostid"
 )
 
 // Owner says who runs the turns of a call's conversation.
@@ -32,16 +33,16 @@ type ID struct {
 // forgotten the first. Stored calls depend on this exact derivation.
 func (id ID) Invocation() string {
 	if id.Owner == ByCall {
-		return text.Hash("invocation", "call/1/"+id.Name, "1", "call")
+		return digests.Of("invocation", "call/1/"+id.Name, "1", "call")
 	}
-	return text.Hash("invocation", id.Space, id.Turn, id.Name)
+	return digests.Of("invocation", id.Space, id.Turn, id.Name)
 }
 
 // Key is shared by the ids that could be mistaken for each other. A host's calls
 // need no such care, since the duplicate guard covers their whole turn.
 func (id ID) Key() string {
 	if id.Owner != ByHost {
-		id.Name = text.PlainID(id.Name)
+		id.Name = hostid.Plain(id.Name)
 	}
 	return RecordName(id.Invocation())
 }
@@ -49,11 +50,11 @@ func (id ID) Key() string {
 // Corrected returns the invocation id that follows one which the Hub rejected
 // before dispatch. It too can be derived again by a store that has forgotten it.
 func Corrected(rejected string) string {
-	return RecordName(rejected) + text.Hash("corrected", rejected)[nameLength:]
+	return RecordName(rejected) + digests.Of("corrected", rejected)[nameLength:]
 }
 
 // Reread returns an invocation id that the Hub has never seen, so that it reads
 // afresh instead of answering from its record.
 func Reread(earlier string) string {
-	return RecordName(earlier) + text.Hash(rand.Text())[nameLength:]
+	return RecordName(earlier) + digests.Of(rand.Text())[nameLength:]
 }

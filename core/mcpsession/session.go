@@ -12,10 +12,10 @@ import (
 	"bailinghub/core/connection"
 	"bailinghub/core/conversation"
 	"bailinghub/core/fault"
+	"bailinghub/core/hostid"
 	"bailinghub/core/hub"
 	"bailinghub/core/ledger"
 	"bailinghub/core/scope"
-	"bailinghub/core/text"
 	"bailinghub/core/turn"
 )
 
@@ -73,7 +73,7 @@ func Open(ctx context.Context, connections *connection.Manager, names []string, 
 		case err != nil:
 			return nil, err
 		case !state.Scope.Locked:
-			if err := text.CheckNewID("conversation id", id); err != nil && n == 1 && conversationID != "" {
+			if err := hostid.CheckNew("conversation id", id); err != nil && n == 1 && conversationID != "" {
 				return nil, err
 			}
 			return freeze(ctx, g, selection, hadTask)

@@ -11,6 +11,7 @@ import (
 	"bailinghub/core/fault"
 	"bailinghub/core/invocation"
 	"bailinghub/core/ledger"
+	"bailinghub/core/modeltools"
 	"bailinghub/core/scope"
 	"bailinghub/core/turn"
 )
@@ -18,10 +19,10 @@ import (
 // Answer handles one MCP tool call. Nothing in it can choose a connection, a
 // conversation or a file, or lift the duplicate guard.
 func (s *Session) Answer(ctx context.Context, call catalog.ToolCall, wait invocation.Wait) (any, error) {
-	answer, err := s.answer(ctx, call, wait)
+	answer, err := modeltools.Route(ctx, s, call, wait)
 	if fault.Is(err, fault.TurnClosed) {
 		// The turn was ended before anything ran, and a model cannot start one.
-		return s.answer(ctx, call, wait)
+		return modeltools.Route(ctx, s, call, wait)
 	}
 	if fault.Is(err, fault.ConversationClosed, fault.ArchiveFull) {
 		err = fault.From(err).Next("Stop. A person must restart this MCP server.")
@@ -29,39 +30,32 @@ func (s *Session) Answer(ctx context.Context, call catalog.ToolCall, wait invoca
 	return answer, err
 }
 
-func (s *Session) answer(ctx context.Context, call catalog.ToolCall, wait invocation.Wait) (any, error) {
-	switch call.Name {
-	case catalog.SearchTool:
-		return catalog.Answer(call, func(r turn.SearchRequest) (*briefed, error) { return s.search(ctx, r) })
-	case catalog.InvokeTool:
-		return catalog.Answer(call, func(input invokeInput) (invocation.Outcome, error) { return s.invoke(ctx, input, wait) })
-	case catalog.InspectTool, catalog.ResumeTool:
-		return catalog.Answer(call, func(r turn.Recovery) (any, error) {
-			g, err := s.conversationOf(ctx, r.ID, call.Name == catalog.ResumeTool)
-			if err != nil {
-				return nil, err
-			}
-			return turn.Dispatch(ctx, g, turn.Host{Wait: wait}, call)
-		})
-	}
+// Turn implements modeltools.Session, and starts a turn if none is open.
+func (s *Session) Turn(ctx context.Context) (scope.Group, string, error) {
 	id, err := s.openTurn(ctx)
-	if err != nil {
-		return nil, err
-	}
-	return turn.Dispatch(ctx, s.Group, turn.Host{Turn: id}, call)
+	return s.Group, id, err
 }
 
-// conversationOf reaches a call that these servers made under an earlier login.
-func (s *Session) conversationOf(ctx context.Context, invocationID string, toResume bool) (scope.Group, error) {
+// Invoke implements modeltools.Session. All business tools go through one MCP tool.
+func (s *Session) Invoke(ctx context.Context, call catalog.ToolCall, wait invocation.Wait) (any, error) {
+	if call.Name != catalog.InvokeTool {
+		return nil, fault.ToolNotFound.New("this server has no tool %.64q", call.Name)
+	}
+	return catalog.Answer(call, func(input invokeInput) (invocation.Outcome, error) { return s.invoke(ctx, input, wait) })
+}
+
+// Reach implements modeltools.Session. It includes a call that these servers made under an earlier login.
+func (s *Session) Reach(ctx context.Context, invocationID string, toResume bool) (scope.Group, string, error) {
 	call, err := s.Ledger().ByInvocation(invocationID)
 	if call == nil || call.Owner != ledger.ByMCP || call.Space != s.requestSpace || !s.actsAs(call.Actor, "") {
-		return s.Group, err
+		return s.Group, "", err
 	}
 	if toResume && call.Unfinished() {
 		// The duplicate guard remembers a write for the turn in which it ran.
 		_, _ = s.openTurn(ctx)
 	}
-	return scope.Open(s.Connections, call.Conversation)
+	g, err := scope.Open(s.Connections, call.Conversation)
+	return g, "", err
 }
 
 // actsAs reports whether the actor is one of the members: the one that ref names, if any.
@@ -77,8 +71,8 @@ type briefed struct {
 	Directory []turn.DirectoryEntry `json:"directory,omitempty"`
 }
 
-// search finds tools. The first answer in a turn carries the turn's context.
-func (s *Session) search(ctx context.Context, request turn.SearchRequest) (*briefed, error) {
+// Search implements modeltools.Session. The first answer in a turn carries the turn's context.
+func (s *Session) Search(ctx context.Context, request turn.SearchRequest) (any, error) {
 	id, err := s.openTurn(ctx)
 	if err != nil {
 		return nil, err
@@ -138,6 +132,6 @@ func (c caller) Owns(call *ledger.Call) error {
 }
 
 func (c caller) Turn(ctx context.Context, _ invocation.Vet) (invocation.Turn, error) {
-	id, err := c.session.openTurn(ctx)
-	return invocation.Turn{Group: c.session.Group, TurnID: id}, err
+	g, id, err := c.session.Turn(ctx)
+	return invocation.Turn{Group: g, TurnID: id}, err
 }

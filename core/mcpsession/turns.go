@@ -8,6 +8,7 @@ import (
 
 	"bailinghub/core/catalog"
 	"bailinghub/core/conversation"
+	"bailinghub/core/delivery"
 	"bailinghub/core/ledger"
 	"bailinghub/core/scope"
 	"bailinghub/core/turn"
@@ -132,7 +133,7 @@ func (s *Session) Rest(ctx context.Context) error {
 }
 
 func (s *Session) deliverEnded(ctx context.Context) error {
-	_, err := turn.Deliver(ctx, s.Group, turn.DeliveryOptions{})
+	_, err := delivery.Send(ctx, s.Group, delivery.Options{})
 	return err
 }
 

@@ -5,9 +5,10 @@ import (
 	"slices"
 
 	"bailinghub/core/conversation"
+	"bailinghub/core/delivery"
+	"bailinghub/core/digests"
 	"bailinghub/core/fault"
 	"bailinghub/core/scope"
-	"bailinghub/core/text"
 	"bailinghub/core/turn"
 )
 
@@ -21,7 +22,7 @@ func Abandon(ctx context.Context, g scope.Group, force bool) (Summary, error) {
 	}
 	lost := fault.Is(err, fault.ScopeLost)
 	if lost || force && fault.Is(err, fault.StorageCorrupt, fault.ConversationNotFound) {
-		summary, writeErr := Home{Connections: g.Connections}.WriteOff(ctx, text.Hash(g.ID))
+		summary, writeErr := Home{Connections: g.Connections}.WriteOff(ctx, digests.Of(g.ID))
 		if !fault.Is(writeErr, fault.ConversationNotFound) {
 			return summary, writeErr
 		}
@@ -100,11 +101,11 @@ func lastDelivery(ctx context.Context, g scope.Group, force bool) error {
 		err = g.Restore(ctx, false)
 	}
 	if err == nil {
-		_, err = turn.Deliver(ctx, g, turn.DeliveryOptions{RetryRefused: true})
+		_, err = delivery.Send(ctx, g, delivery.Options{RetryRefused: true})
 	}
 	if force && fault.Is(err, fault.StorageCorrupt) {
 		// The text may be sound beside a damaged completion.
-		_, _ = turn.Deliver(ctx, g, turn.DeliveryOptions{ArchiveOnly: true, RetryRefused: true})
+		_, _ = delivery.Send(ctx, g, delivery.Options{ArchiveOnly: true, RetryRefused: true})
 	}
 	switch {
 	case ctx.Err() != nil && !force:

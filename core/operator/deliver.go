@@ -8,20 +8,20 @@ import (
 	"bailinghub/core/archive"
 	"bailinghub/core/call"
 	"bailinghub/core/conversation"
+	"bailinghub/core/delivery"
 	"bailinghub/core/fault"
 	"bailinghub/core/ledger"
 	"bailinghub/core/mcpsession"
 	"bailinghub/core/scope"
-	"bailinghub/core/turn"
 )
 
 // Sync delivers what one conversation has saved. It executes no business action.
-func Sync(ctx context.Context, g scope.Group, options turn.DeliveryOptions) (turn.Delivery, error) {
+func Sync(ctx context.Context, g scope.Group, options delivery.Options) (delivery.Result, error) {
 	if !options.ArchiveOnly {
 		// A failure here is met again, and reported, by the delivery.
 		_ = endOwnedTurn(ctx, g, false)
 	}
-	return turn.Deliver(ctx, g, options)
+	return delivery.Send(ctx, g, options)
 }
 
 // endOwnedTurn ends a turn that `call` or `mcp` is done with, or left when it was
@@ -39,10 +39,10 @@ func endOwnedTurn(ctx context.Context, g scope.Group, now bool) error {
 }
 
 // SyncAll is Sync for every pending conversation.
-func (h Home) SyncAll(ctx context.Context, options turn.DeliveryOptions) ([]Row[turn.Delivery], error) {
-	return Sweep(ctx, h, OnlyPending, func(g scope.Group) (turn.Delivery, error) {
+func (h Home) SyncAll(ctx context.Context, options delivery.Options) ([]Row[delivery.Result], error) {
+	return Sweep(ctx, h, OnlyPending, func(g scope.Group) (delivery.Result, error) {
 		if state, err := g.ReadListed(); err != nil {
-			return turn.Delivery{Archive: archive.StatusOf(g, state, err)}, err
+			return delivery.Result{Archive: archive.StatusOf(g, state, err)}, err
 		}
 		g.ClearStale(ctx)
 		return Sync(ctx, g, options)
@@ -68,7 +68,7 @@ func (h Home) Drain(ctx context.Context, key string) (open []string, err error) 
 		}
 		g.ClearStale(ctx)
 		_ = endOwnedTurn(ctx, g, true)
-		_, _ = turn.Deliver(ctx, g, turn.DeliveryOptions{})
+		_, _ = delivery.Send(ctx, g, delivery.Options{})
 		state, err := g.Read()
 		// What is blocked for good cannot be stranded any further.
 		if err != nil || !state.Head.Busy() || fault.Is(g.Blocked(state), fault.BindingChanged) {

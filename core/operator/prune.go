@@ -8,10 +8,10 @@ import (
 
 	"bailinghub/core/archive"
 	"bailinghub/core/conversation"
+	"bailinghub/core/delivery"
 	"bailinghub/core/fault"
 	"bailinghub/core/ledger"
 	"bailinghub/core/scope"
-	"bailinghub/core/turn"
 	"bailinghub/stores"
 )
 
@@ -123,7 +123,7 @@ func askHub(ctx context.Context, g scope.Group, options PruneOptions) (kept stri
 	}
 	held, err := archive.Confirm(ctx, g, state)
 	if err == nil && !held {
-		_, err = turn.Deliver(ctx, g, turn.DeliveryOptions{})
+		_, err = delivery.Send(ctx, g, delivery.Options{})
 	}
 	switch {
 	case scope.IsRejection(err) && options.Abandoned:

@@ -5,12 +5,12 @@ import (
 	"slices"
 	"time"
 
+	"bailinghub/core/delivery"
 	"bailinghub/core/fault"
 	"bailinghub/core/invocation"
 	"bailinghub/core/ledger"
 	"bailinghub/core/scope"
-	"bailinghub/core/text"
-	"bailinghub/core/turn"
+	"bailinghub/core/words"
 )
 
 // ResumeOptions says which calls ResumeAll takes, and for how long it tries.
@@ -133,7 +133,7 @@ func withEarlier(rows []Row[Resumed], ended map[string][]ResumedCall, lastRound,
 	sortRows(rows)
 	var heldBack error
 	if n := CountResumed(rows).RateLimited; n > 0 {
-		heldBack = fault.RateLimited.New("a rate limit holds back %s", text.Count(n, "call")).
+		heldBack = fault.RateLimited.New("a rate limit holds back %s", words.Count(n, "call")).
 			Next("To run them, repeat this command with --rate-limited, and with --wait to stay until the limit has passed.")
 	}
 	if interruption != nil && lastRound != nil {
@@ -188,6 +188,6 @@ func resumeApproved(ctx context.Context, g scope.Group, options ResumeOptions) (
 // operator has just closed. What it cannot deliver stays pending.
 func FinishOwned(ctx context.Context, g scope.Group) {
 	if state, err := g.Read(); err == nil && state.Owner() != ledger.ByHost && len(state.Head.OpenCalls) == 0 {
-		_, _ = Sync(ctx, g, turn.DeliveryOptions{})
+		_, _ = Sync(ctx, g, delivery.Options{})
 	}
 }

@@ -13,7 +13,7 @@ import (
 	"bailinghub/core/fault"
 	"bailinghub/core/ledger"
 	"bailinghub/core/scope"
-	"bailinghub/core/text"
+	"bailinghub/core/words"
 )
 
 const (
@@ -201,11 +201,11 @@ func undelivered(head *conversation.Head) string {
 	case events == 0 && owed == 0:
 		return "everything is delivered"
 	case owed == 0:
-		return text.Count(events, "event") + " undelivered"
+		return words.Count(events, "event") + " undelivered"
 	case events == 0:
-		return text.Count(owed, "completion") + " undelivered"
+		return words.Count(owed, "completion") + " undelivered"
 	default:
-		return text.Count(events, "event") + " and " + text.Count(owed, "completion") + " undelivered"
+		return words.Count(events, "event") + " and " + words.Count(owed, "completion") + " undelivered"
 	}
 }
 

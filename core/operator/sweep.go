@@ -14,7 +14,7 @@ import (
 	"bailinghub/core/conversation"
 	"bailinghub/core/fault"
 	"bailinghub/core/scope"
-	"bailinghub/core/text"
+	"bailinghub/core/words"
 )
 
 // parallelism bounds the conversations of one Hub that are worked on at once.
@@ -166,7 +166,7 @@ func worstOf[T any](rows []Row[T]) error {
 	if worst == nil {
 		return nil
 	}
-	summary := *worst.Code.New("%s failed", text.Count(len(failures), "conversation")).Because(worst)
+	summary := *worst.Code.New("%s failed", words.Count(len(failures), "conversation")).Because(worst)
 	summary.NextAction, summary.Retryable, summary.Dispatch = worst.NextAction, worst.Retryable, worst.Dispatch
 	if worst.Code == fault.StorageCorrupt {
 		// Its row has the file and the parser's words, which would bury the advice.

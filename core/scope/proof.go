@@ -117,24 +117,24 @@ func (g Group) findGone(state *conversation.State) (ref string, err error) {
 	return "", nil
 }
 
-// Prove checks every member in one parallel round. Riders are reads without
-// content that share the round; their answers count only if the proof holds.
-func (g Group) Prove(ctx context.Context, state *conversation.State, purpose Purpose, riders ...func()) (*Proof, error) {
+// Prove checks every member in one parallel round. The reads, which carry
+// no content, share that round. Their answers count only if the proof holds.
+func (g Group) Prove(ctx context.Context, state *conversation.State, purpose Purpose, reads ...func()) (*Proof, error) {
 	if err := g.Usable(ctx, state); err != nil {
 		return nil, err
 	}
-	return g.ask(ctx, state, purpose, riders)
+	return g.ask(ctx, state, purpose, reads)
 }
 
-func (g Group) ask(ctx context.Context, state *conversation.State, purpose Purpose, riders []func()) (*Proof, error) {
+func (g Group) ask(ctx context.Context, state *conversation.State, purpose Purpose, reads []func()) (*Proof, error) {
 	members := state.Scope.Members
 	task := g.newTaskCheck(state, purpose)
 	var unsupported error
 	if purpose == ToStartRuns {
-		riders = slices.Concat(riders, g.negotiate(ctx, state.Scope, &unsupported))
+		reads = slices.Concat(reads, g.negotiate(ctx, state.Scope, &unsupported))
 	}
-	riders = slices.Concat(riders, task.round(ctx))
-	proofs, failures := g.proveMembers(ctx, members, riders)
+	reads = slices.Concat(reads, task.round(ctx))
+	proofs, failures := g.proveMembers(ctx, members, reads)
 	for _, answers := range [][]error{failures, task.failures, {unsupported}} {
 		if err := g.ObserveAll(ctx, members, answers); err != nil {
 			return nil, err
@@ -148,11 +148,11 @@ func (g Group) ask(ctx context.Context, state *conversation.State, purpose Purpo
 	return proof, nil
 }
 
-func (g Group) proveMembers(ctx context.Context, members []conversation.Member, riders []func()) ([]connection.Proof, []error) {
+func (g Group) proveMembers(ctx context.Context, members []conversation.Member, reads []func()) ([]connection.Proof, []error) {
 	proofs, failures := make([]connection.Proof, len(members)), make([]error, len(members))
 	Together(append(ForEach(members, func(i int, member conversation.Member) {
 		proofs[i], failures[i] = proveMember(ctx, g.Connections, member.Binding)
-	}), riders...)...)
+	}), reads...)...)
 	return proofs, failures
 }
 

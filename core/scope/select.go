@@ -9,8 +9,8 @@ import (
 
 	"bailinghub/core/connection"
 	"bailinghub/core/conversation"
+	"bailinghub/core/digests"
 	"bailinghub/core/fault"
-	"bailinghub/core/text"
 )
 
 // Selection is the host's choice of members. No keys means ordinary chat.
@@ -43,7 +43,7 @@ func (g Group) Select(ctx context.Context, selection Selection) (*View, error) {
 
 func (g Group) set(ctx context.Context, selection Selection) (state *conversation.State, err error) {
 	keys := slices.Compact(slices.Sorted(slices.Values(selection.Keys)))
-	wanted := conversation.Scope{State: conversation.NeedsSelection, Selecting: text.Hash(keys...), Owner: selection.Owner}
+	wanted := conversation.Scope{State: conversation.NeedsSelection, Selecting: digests.Of(keys...), Owner: selection.Owner}
 	var frozen bool
 	err = g.Update(ctx, func(tx *conversation.Tx) error {
 		state, frozen = tx.State, tx.Scope.Locked
@@ -155,7 +155,7 @@ func RequireActive(registry connection.Registry, members []conversation.Member) 
 	return nil
 }
 
-// negotiate is the rider that asks whether the Hub can archive across systems.
+// negotiate shares a proof's round, and asks whether the Hub can archive across systems.
 func (g Group) negotiate(ctx context.Context, scope conversation.Scope, failure *error) []func() {
 	if !scope.CrossSystem() {
 		return nil

@@ -3,12 +3,7 @@
 package text
 
 import (
-	"crypto/hmac"
-	"crypto/sha256"
-	"encoding/hex"
-	"hash"
 	"slices"
-	"strconv"
 	"strings"
 	"unicode"
 	"unicode/utf16"
@@ -55,9 +50,9 @@ func Cut(s string, limit int) (head, rest string) {
 	return s, ""
 }
 
-// Pictured replaces the control characters that the Hub refuses with their
+// ShowControls replaces the control characters that the Hub refuses with their
 // visible Unicode pictures, one unit for one.
-func Pictured(s string) string {
+func ShowControls(s string) string {
 	return strings.Map(func(r rune) rune {
 		switch {
 		case r == 0x7F:
@@ -74,36 +69,4 @@ func Pictured(s string) string {
 func IsLine(s string, limit int) bool {
 	breaks := func(r rune) bool { return unicode.IsControl(r) || r == '\u2028' || r == '\u2029' }
 	return s != "" && utf8.ValidString(s) && Units(s) <= limit && !strings.ContainsFunc(s, breaks)
-}
-
-// Hash is the hex SHA-256 of the parts, joined by NUL.
-func Hash(parts ...string) string { return sum(sha256.New(), parts) }
-
-// KeyedHash is like Hash, but useless without the key.
-func KeyedHash[T string | []byte](key string, parts ...T) string {
-	return sum(hmac.New(sha256.New, []byte(key)), parts)
-}
-
-func sum[T string | []byte](h hash.Hash, parts []T) string {
-	// Converting a whole string to bytes would copy a long message.
-	piece := make([]byte, 256)
-	for i, part := range parts {
-		if i > 0 {
-			h.Write([]byte{0})
-		}
-		for len(part) > 0 {
-			n := copy(piece, part)
-			h.Write(piece[:n])
-			part = part[n:]
-		}
-	}
-	return hex.EncodeToString(h.Sum(nil))
-}
-
-// Count writes "1 event" or "3 events".
-func Count(n int, noun string) string {
-	if n != 1 {
-		noun += "s"
-	}
-	return strconv.Itoa(n) + " " + noun
 }

@@ -2,8 +2,6 @@ package text
 
 import (
 	"cmp"
-	"crypto/sha256"
-	"encoding/hex"
 	"flag"
 	"os"
 	"slices"
@@ -35,18 +33,9 @@ func TestCutTakesAllThatFitsAndLosesNothing(t *testing.T) {
 	})
 }
 
-func TestPicturedKeepsOnlyTheControlsThatTheHubTakes(t *testing.T) {
-	if got, want := Pictured("\x1b[31m\x00\x7f\t\r\n\u0085"), "␛[31m␀␡\t\r\n\u0085"; got != want {
+func TestShowControlsKeepsOnlyTheControlsThatTheHubTakes(t *testing.T) {
+	if got, want := ShowControls("\x1b[31m\x00\x7f\t\r\n\u0085"), "␛[31m␀␡\t\r\n\u0085"; got != want {
 		t.Errorf("got %q, want %q", got, want)
-	}
-}
-
-func TestHashCoversEveryByteOfItsParts(t *testing.T) {
-	for size := range 1100 {
-		long := strings.Repeat("单x", size)[:size]
-		if want := sha256.Sum256([]byte("a\x00" + long + "\x00")); Hash("a", long, "") != hex.EncodeToString(want[:]) {
-			t.Fatalf("a part of %d bytes", size)
-		}
 	}
 }
 

@@ -9,7 +9,9 @@ import (
 	"github.com/go-json-experiment/json"
 
 	"bailinghub/core/conversation"
+	"bailinghub/core/delivery"
 	"bailinghub/core/fault"
+	"bailinghub/core/hostid"
 	"bailinghub/core/hub"
 	"bailinghub/core/scope"
 	"bailinghub/core/text"
@@ -31,7 +33,7 @@ type Completed struct {
 	Replayed bool   `json:"replayed,omitzero"`
 	// OpenCalls counts the calls of the conversation that still need a result.
 	OpenCalls int `json:"open_calls"`
-	Delivery
+	delivery.Result
 }
 
 const (
@@ -74,12 +76,12 @@ func Complete(ctx context.Context, g scope.Group, request CompleteRequest) (*Com
 	})
 	if err == nil && sendLate {
 		// No other completion may follow. What this cannot deliver stays pending.
-		_, _ = Deliver(ctx, g, DeliveryOptions{})
+		_, _ = delivery.Send(ctx, g, delivery.Options{})
 	}
 	if err := cmp.Or(err, conflict); err != nil {
 		return nil, err
 	}
-	done.Delivery, err = Deliver(ctx, g, DeliveryOptions{})
+	done.Result, err = delivery.Send(ctx, g, delivery.Options{})
 	if unconfirmed {
 		err = cmp.Or(err, done.countUnconfirmed(g, request.Turn))
 	}
@@ -92,7 +94,7 @@ func (c *Completed) countUnconfirmed(g scope.Group, turnID string) error {
 	if err != nil {
 		return err
 	}
-	c.noteUnconfirmed(len(slices.DeleteFunc(view.Runs, func(run RunView) bool { return !run.Unconfirmed || run.Undelivered })))
+	c.NoteUnconfirmed(len(slices.DeleteFunc(view.Runs, func(run RunView) bool { return !run.Unconfirmed || run.Undelivered })))
 	return nil
 }
 
@@ -104,7 +106,7 @@ func tooLate(state *conversation.State, turn *conversation.Turn, content string)
 	return fault.TurnClosed.New("this turn has already ended as %s, so the text is saved for the archive as a turn of its own", turn.Status)
 }
 
-// End closes the open turn within a step, on nobody's word but ours.
+// End closes the open turn when the client, not the host, decides to.
 func End(tx *conversation.Tx, status, answer string) error {
 	return end(tx, CompleteRequest{Status: status, Message: answer}, "")
 }
@@ -142,13 +144,13 @@ func answerForRun(request CompleteRequest) string {
 		answer, _ = text.Cut(answer, hub.MaxMessageUnits-len(cutMarker))
 		answer += cutMarker
 	}
-	return text.Pictured(answer)
+	return text.ShowControls(answer)
 }
 
 // AddMessage archives further visible text in a turn. If that has ended, the
 // text is archived as a turn of its own, and the host is told by TurnClosed.
 func AddMessage(ctx context.Context, g scope.Group, turnID, id, kind, content string) (mode string, replayed bool, err error) {
-	if err := text.CheckID("message id", id); err != nil {
+	if err := hostid.Check("message id", id); err != nil {
 		return "", false, err
 	}
 	if err := checkLength(content); err != nil && kind == hub.UserMessage {

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"bailinghub/core/conversation"
+	"bailinghub/core/delivery"
 	"bailinghub/core/fault"
 	"bailinghub/core/hub"
 	"bailinghub/core/scope"
@@ -101,7 +102,7 @@ func (o *opening) start(ctx context.Context, proof *scope.Proof) (state *convers
 	if err == nil && late {
 		// The turn's own delivery is over, so a late run is completed from here.
 		// What this cannot deliver stays pending.
-		_, _ = Deliver(ctx, o.Group, DeliveryOptions{})
+		_, _ = delivery.Send(ctx, o.Group, delivery.Options{})
 	}
 	return state, cmp.Or(err, failure)
 }

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"slices"
-	"unicode/utf8"
 
 	"bailinghub/core/catalog"
 	"bailinghub/core/conversation"
@@ -38,7 +37,7 @@ type Found struct {
 // Search loads tools. Across systems it first opens its one target, with the
 // query as that run's only input.
 func Search(ctx context.Context, g scope.Group, turnID string, request SearchRequest) (*Found, error) {
-	state, turn, err := readOpen(g, turnID)
+	state, turn, err := g.ReadOpen(turnID)
 	if err != nil {
 		return nil, err
 	}
@@ -85,10 +84,10 @@ func Search(ctx context.Context, g scope.Group, turnID string, request SearchReq
 
 // check cleans the query and returns the members to ask.
 func (r *SearchRequest) check(state *conversation.State, turn *conversation.Turn) ([]conversation.Member, error) {
-	if err := cmp.Or(checkQuery(state.Scope, r.Query), checkLimit(r.Limit, hub.MaxSearchResults)); err != nil {
+	if err := state.Scope.Audience(false).CheckSearch(r.Query, r.Limit, hub.MaxSearchResults); err != nil {
 		return nil, err
 	}
-	r.Query, r.Limit = text.Pictured(r.Query), cmp.Or(r.Limit, hub.MaxSearchResults)
+	r.Query, r.Limit = text.ShowControls(r.Query), cmp.Or(r.Limit, hub.MaxSearchResults)
 	cross := state.Scope.CrossSystem()
 	members := state.Scope.Members
 	if cross || r.Ref != "" {
@@ -104,21 +103,6 @@ func (r *SearchRequest) check(state *conversation.State, turn *conversation.Turn
 		return nil, err
 	}
 	return running, nil
-}
-
-func checkQuery(s conversation.Scope, query string) error {
-	if limit := s.Audience(false).MaxQueryUnits(); text.Blank(query) || text.Units(query) > limit || !utf8.ValidString(query) {
-		return fault.InvalidInput.New("the query must be 1-%d characters of UTF-8", limit).Next("Say what you need in a few words.")
-	}
-	return nil
-}
-
-// checkLimit takes 0 for "as many as there may be".
-func checkLimit(limit, most int) error {
-	if limit < 0 || limit > most {
-		return fault.InvalidInput.New("the limit must be 1-%d", most)
-	}
-	return nil
 }
 
 func (f *Found) search(ctx context.Context, g scope.Group, turn *conversation.Turn, targets []conversation.Member, request SearchRequest) error {

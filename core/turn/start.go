@@ -1,7 +1,6 @@
-// Package turn is one round of a conversation as a host or model meets it:
-// start, search, tool calls, completion and delivery. One member, several
-// members and several systems share its code, and differ only in when a run
-// starts and what input and completion it gets.
+// Package turn is the life of a turn: its start, the tools that it loads, and its
+// end. One member, several members and several systems share its code, and differ
+// only in when a run starts and what input and completion it gets.
 package turn
 
 import (
@@ -11,6 +10,7 @@ import (
 	"bailinghub/core/catalog"
 	"bailinghub/core/conversation"
 	"bailinghub/core/fault"
+	"bailinghub/core/hostid"
 	"bailinghub/core/hub"
 	"bailinghub/core/scope"
 	"bailinghub/core/text"
@@ -57,7 +57,7 @@ func Start(ctx context.Context, g scope.Group, request StartRequest) (*Started, 
 		return &Started{Mode: "business", Closed: true}, nil
 	}
 	directory := newDirectory(g, state)
-	opening := newOpening(g, turn, text.Pictured(request.Message))
+	opening := newOpening(g, turn, text.ShowControls(request.Message))
 	if !state.Scope.CrossSystem() {
 		opening.members = state.Scope.Members
 	}
@@ -92,16 +92,6 @@ func Start(ctx context.Context, g scope.Group, request StartRequest) (*Started, 
 	return started, err
 }
 
-// readOpen reads a conversation for work that needs this turn to be open.
-func readOpen(g scope.Group, turnID string) (*conversation.State, *conversation.Turn, error) {
-	state, err := g.Read()
-	if err != nil {
-		return nil, nil, err
-	}
-	turn, err := state.OpenTurn(turnID)
-	return state, turn, err
-}
-
 func checkLength(userMessage string) error {
 	if units := text.Units(userMessage); units > hub.MaxMessageUnits {
 		return fault.InputTooLarge.New("the message is %d UTF-16 units long, and the Hub takes %d", units, hub.MaxMessageUnits)
@@ -116,7 +106,7 @@ func findTurn(state *conversation.State, id string) (*conversation.Turn, error) 
 	}
 	turn, err := state.Turn(id)
 	if err == nil && turn == nil {
-		err = text.CheckNewID("turn id", id)
+		err = hostid.CheckNew("turn id", id)
 	}
 	return turn, err
 }

@@ -1,6 +1,8 @@
-package text
+// Package words helps to word messages for people.
+package words
 
 import (
+	"strconv"
 	"strings"
 
 	"github.com/xrash/smetrics"
@@ -24,4 +26,12 @@ func Closest(word string, names []string) (best string) {
 		}
 	}
 	return best
+}
+
+// Count writes "1 event" or "3 events".
+func Count(n int, noun string) string {
+	if n != 1 {
+		noun += "s"
+	}
+	return strconv.Itoa(n) + " " + noun
 }

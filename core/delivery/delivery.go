@@ -1,4 +1,5 @@
-package turn
+// Package delivery gets the completions and the archive of a conversation to the Hub.
+package delivery
 
 import (
 	"context"
@@ -12,8 +13,8 @@ import (
 	"bailinghub/core/scope"
 )
 
-// DeliveryOptions narrows or widens a delivery.
-type DeliveryOptions struct {
+// Options narrows or widens a delivery.
+type Options struct {
 	ArchiveOnly bool
 	// RetryRefused also sends what the Hub has refused for good.
 	RetryRefused bool
@@ -21,8 +22,8 @@ type DeliveryOptions struct {
 	RequireAll bool
 }
 
-// Delivery is what has and has not reached the Hub.
-type Delivery struct {
+// Result is what has and has not reached the Hub.
+type Result struct {
 	Delivered          bool `json:"delivered"`
 	PendingCompletions int  `json:"pending_completions"`
 	// UnconfirmedRuns counts runs that the Hub may have, and that will never be
@@ -31,14 +32,15 @@ type Delivery struct {
 	Archive         archive.Status `json:"archive"`
 }
 
-func (d *Delivery) noteUnconfirmed(runs int) {
+// NoteUnconfirmed records runs that can never be completed.
+func (d *Result) NoteUnconfirmed(runs int) {
 	d.UnconfirmedRuns = max(d.UnconfirmedRuns, runs)
 	d.Delivered = d.Delivered && runs == 0
 }
 
-// Deliver sends frozen completions and saved events, unchanged, after one
+// Send sends frozen completions and saved events, unchanged, after one
 // proof. It executes no business action, and with nothing due makes no request.
-func Deliver(ctx context.Context, g scope.Group, options DeliveryOptions) (Delivery, error) {
+func Send(ctx context.Context, g scope.Group, options Options) (Result, error) {
 	state, err := g.Read()
 	var failure error
 	var givenUp int
@@ -46,40 +48,40 @@ func Deliver(ctx context.Context, g scope.Group, options DeliveryOptions) (Deliv
 		givenUp, failure = send(ctx, g, state, options)
 		state, err = g.Read()
 	}
-	delivery := Delivery{Archive: archive.StatusOf(g, state, err)}
+	result := Result{Archive: archive.StatusOf(g, state, err)}
 	if fault.ClassOf(failure) == fault.Storage {
-		delivery.Archive.State = "storage_error"
+		result.Archive.State = "storage_error"
 	}
 	if err != nil {
-		return delivery, err
+		return result, err
 	}
 	head := &state.Head
-	delivery.PendingCompletions = len(head.Owed)
+	result.PendingCompletions = len(head.Owed)
 	nothingLeft := head.Outbox.Pending() == 0 && len(head.Owed) == 0
-	delivery.Delivered = nothingLeft && state.Scope.State != conversation.Lost
-	delivery.noteUnconfirmed(givenUp)
+	result.Delivered = nothingLeft && state.Scope.State != conversation.Lost
+	result.NoteUnconfirmed(givenUp)
 	refusal := head.Refusal()
 	if options.ArchiveOnly {
 		refusal = head.Outbox.Refusal
 	}
 	switch {
 	case state.Scope.State == conversation.Lost:
-		return delivery, state.Scope.RequireBusiness()
+		return result, state.Scope.RequireBusiness()
 	case nothingLeft || head.Abandoned:
-		return delivery, nil
+		return result, nil
 	case fault.ClassOf(failure) == fault.Unavailable:
-		return delivery, fault.Undelivered.New("saved, but not yet delivered").Because(failure)
+		return result, fault.Undelivered.New("saved, but not yet delivered").Because(failure)
 	case failure == nil && refusal != nil && refusal.Unsupported:
-		return delivery, fault.HubUnsupported.New("saved, but %s", refusal.Cause).Next("Every `bailinghub sync` tries again, so the text arrives once the Hub is upgraded.")
+		return result, fault.HubUnsupported.New("saved, but %s", refusal.Cause).Next("Every `bailinghub sync` tries again, so the text arrives once the Hub is upgraded.")
 	case failure == nil && refusal != nil:
-		return delivery, fault.Undeliverable.New("saved, but not deliverable: %s", refusal.Cause)
+		return result, fault.Undeliverable.New("saved, but not deliverable: %s", refusal.Cause)
 	case failure == nil && options.RequireAll && len(head.Outbox.Waiting) > 0:
-		return delivery, fault.Undelivered.New("saved, but late text must wait for the running turn").Next("It is delivered when that turn completes.")
+		return result, fault.Undelivered.New("saved, but late text must wait for the running turn").Next("It is delivered when that turn completes.")
 	}
-	return delivery, failure
+	return result, failure
 }
 
-func (o DeliveryOptions) due(state *conversation.State) []conversation.Owed {
+func (o Options) due(state *conversation.State) []conversation.Owed {
 	if o.ArchiveOnly || state.Head.Abandoned {
 		return nil
 	}
@@ -87,7 +89,7 @@ func (o DeliveryOptions) due(state *conversation.State) []conversation.Owed {
 }
 
 // dueTurns lists the turns that have a completion due.
-func (o DeliveryOptions) dueTurns(state *conversation.State) (turns []string) {
+func (o Options) dueTurns(state *conversation.State) (turns []string) {
 	for _, owed := range o.due(state) {
 		turns = append(turns, owed.Turn)
 	}
@@ -96,7 +98,7 @@ func (o DeliveryOptions) dueTurns(state *conversation.State) (turns []string) {
 }
 
 // frozen reads the completions that are due, by turn and ref.
-func (o DeliveryOptions) frozen(state *conversation.State) (frozen map[string]map[string]hub.Completion, err error) {
+func (o Options) frozen(state *conversation.State) (frozen map[string]map[string]hub.Completion, err error) {
 	frozen = map[string]map[string]hub.Completion{}
 	for _, turn := range o.dueTurns(state) {
 		if frozen[turn], err = state.Completions(turn); err != nil {
@@ -106,7 +108,7 @@ func (o DeliveryOptions) frozen(state *conversation.State) (frozen map[string]ma
 	return frozen, nil
 }
 
-func (o DeliveryOptions) readable(state *conversation.State) error {
+func (o Options) readable(state *conversation.State) error {
 	for _, turn := range o.dueTurns(state) {
 		if err := state.CheckCompletions(turn); err != nil {
 			return err
@@ -118,7 +120,7 @@ func (o DeliveryOptions) readable(state *conversation.State) error {
 	return nil
 }
 
-func send(ctx context.Context, g scope.Group, state *conversation.State, options DeliveryOptions) (givenUp int, err error) {
+func send(ctx context.Context, g scope.Group, state *conversation.State, options Options) (givenUp int, err error) {
 	// A missing or altered record stops a delivery before any request. Without the
 	// lock, one may only seem missing, because another command has just delivered it.
 	if options.readable(state) != nil {
@@ -151,7 +153,7 @@ func checkForRestore(ctx context.Context, proof *scope.Proof) error {
 		return nil
 	}
 	if err == nil {
-		_, err = sendRound(ctx, proof, DeliveryOptions{ArchiveOnly: true})
+		_, err = sendRound(ctx, proof, Options{ArchiveOnly: true})
 		return err
 	}
 	return proof.Observe(ctx, "", err)
@@ -159,7 +161,7 @@ func checkForRestore(ctx context.Context, proof *scope.Proof) error {
 
 // sendRound sends the completions beside the archive's events. runUnknown
 // reports a refusal that the Hub also gives for a run that it does not have.
-func sendRound(ctx context.Context, proof *scope.Proof, options DeliveryOptions) (runUnknown bool, err error) {
+func sendRound(ctx context.Context, proof *scope.Proof, options Options) (runUnknown bool, err error) {
 	// Frozen completions are read under the lock: once acknowledged, they go.
 	var state *conversation.State
 	var frozen map[string]map[string]hub.Completion

@@ -1,4 +1,4 @@
-package text
+package hostid
 
 import "testing"
 
@@ -8,18 +8,18 @@ func TestNewIDsMustShowAllTheirCharacters(t *testing.T) {
 		" a": {}, "a ": {}, "\uFEFFa": {}, "a\u00A0": {}, "\u200Ba": {}, "a\u3000": {}, "": {},
 		"count-\uFEFF1": {anyKind: true}, "a\u00A0b": {anyKind: true}, "a\u200Db": {anyKind: true}, "a\u3164b": {anyKind: true},
 	} {
-		if anyKind, write := CheckNewID("id", id) == nil, CheckNewWriteID("id", id) == nil; anyKind != want.anyKind || write != want.write {
+		if anyKind, write := CheckNew("id", id) == nil, CheckNewWrite("id", id) == nil; anyKind != want.anyKind || write != want.write {
 			t.Errorf("%+q: accepted %v, and for a write %v", id, anyKind, write)
 		}
 	}
 }
 
-func TestPlainID(t *testing.T) {
+func TestPlain(t *testing.T) {
 	for id, want := range map[string]string{
 		"007": "7", "0": "0", "000": "0", "100": "100", "1007": "1007", "count-0412-007": "count-412-7", "A007b010": "A7b10",
 		"\uFEFFrow\u00A01 ": "row1", "0\u200B07": "7",
 	} {
-		if got := PlainID(id); got != want {
+		if got := Plain(id); got != want {
 			t.Errorf("%+q gives %+q, want %q", id, got, want)
 		}
 	}

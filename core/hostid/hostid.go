@@ -1,4 +1,5 @@
-package text
+// Package hostid checks the ids that a host chooses for conversations, turns and calls.
+package hostid
 
 import (
 	"strings"
@@ -8,8 +9,8 @@ import (
 	"bailinghub/core/fault"
 )
 
-// CheckID checks the form of an id that the host chose, naming it as what.
-func CheckID(what, id string) error {
+// Check checks the form of an id that the host chose, naming it as what.
+func Check(what, id string) error {
 	if id == "" || !utf8.ValidString(id) || utf8.RuneCountInString(id) > 512 || strings.ContainsFunc(id, unicode.IsControl) {
 		return fault.InvalidInput.New("the %s must be 1-512 characters of UTF-8 without control characters", what)
 	}
@@ -18,10 +19,10 @@ func CheckID(what, id string) error {
 
 const invisibleAdvice = "Remove it. In a file's first line it is often a byte order mark."
 
-// CheckNewID is for an id under which nothing is stored yet. It refuses one that
+// CheckNew is for an id under which nothing is stored yet. It refuses one that
 // looks like another, since the two would name different things.
-func CheckNewID(what, id string) error {
-	if err := CheckID(what, id); err != nil {
+func CheckNew(what, id string) error {
+	if err := Check(what, id); err != nil {
 		return err
 	}
 	first, _ := utf8.DecodeRuneInString(id)
@@ -35,9 +36,9 @@ func CheckNewID(what, id string) error {
 	return nil
 }
 
-// CheckNewWriteID is CheckNewID that also looks inside the id.
-func CheckNewWriteID(what, id string) error {
-	if err := CheckNewID(what, id); err != nil {
+// CheckNewWrite is CheckNew that also looks inside the id.
+func CheckNewWrite(what, id string) error {
+	if err := CheckNew(what, id); err != nil {
 		return err
 	}
 	for _, r := range id {
@@ -48,9 +49,9 @@ func CheckNewWriteID(what, id string) error {
 	return nil
 }
 
-// PlainID is the spelling that an id shares with those that differ from it only
+// Plain is the spelling that an id shares with those that differ from it only
 // in spaces, invisible characters or leading zeros, as saving a sheet changes them.
-func PlainID(id string) string {
+func Plain(id string) string {
 	visible := []rune(strings.Map(func(r rune) rune {
 		if spaceOrInvisible(r) {
 			return -1

@@ -1,4 +1,4 @@
-package turn
+package delivery
 
 import (
 	"context"
@@ -25,7 +25,7 @@ func lacksRun(owed conversation.Owed) bool { return owed.RunID == "" }
 
 // learnRuns repeats the lost starts that are due, in one round, and links their
 // runs. It returns how many it gave up.
-func (o DeliveryOptions) learnRuns(ctx context.Context, proof *scope.Proof) (givenUp int, err error) {
+func (o Options) learnRuns(ctx context.Context, proof *scope.Proof) (givenUp int, err error) {
 	if !slices.ContainsFunc(o.due(proof.State), lacksRun) {
 		return 0, nil
 	}
@@ -61,7 +61,7 @@ func (o DeliveryOptions) learnRuns(ctx context.Context, proof *scope.Proof) (giv
 	return givenUp, fault.Worst(append(failures, err)...)
 }
 
-func (o DeliveryOptions) lostStarts(state *conversation.State) (starts []*lostStart, err error) {
+func (o Options) lostStarts(state *conversation.State) (starts []*lostStart, err error) {
 	for _, owed := range o.due(state) {
 		if !lacksRun(owed) {
 			continue

@@ -1,4 +1,5 @@
-package turn
+// Package knowledge searches and reads a workspace's reference documents within a turn.
+package knowledge
 
 import (
 	"cmp"
@@ -12,33 +13,33 @@ import (
 	"bailinghub/core/text"
 )
 
-// KnowledgeQuery is a knowledge search, as the meta-tool takes it.
-type KnowledgeQuery struct {
+// Query is a knowledge search, as the meta-tool takes it.
+type Query struct {
 	Query string `json:"query"`
 	Ref   string `json:"authorization_ref"`
 	Limit int    `json:"limit"`
 }
 
-// KnowledgeRead names a page, as the meta-tool takes it.
-type KnowledgeRead struct {
+// Page names a page, as the meta-tool takes it.
+type Page struct {
 	Document string `json:"ref"`
 	Cursor   string `json:"cursor"`
 	Ref      string `json:"authorization_ref"`
 }
 
-// Knowledge is hints or a page, marked with whose it is and how far to trust it.
-type Knowledge[T any] struct {
-	Ref    string `json:"authorization_ref"`
-	Trust  string `json:"trust"`
-	Answer T      `json:",embed"`
+// Answer is hints or a page, marked with whose it is and how far to trust it.
+type Answer[T any] struct {
+	Ref     string `json:"authorization_ref"`
+	Trust   string `json:"trust"`
+	Content T      `json:",embed"`
 }
 
-// SearchKnowledge searches one member's documents.
-func SearchKnowledge(ctx context.Context, g scope.Group, turnID string, q KnowledgeQuery) (*Knowledge[hub.Hints], error) {
-	return askKnowledge(ctx, g, turnID, q.Ref, func(s conversation.Scope) error {
-		return cmp.Or(checkQuery(s, q.Query), checkLimit(q.Limit, hub.MaxKnowledgeHints))
+// Search searches one member's documents.
+func Search(ctx context.Context, g scope.Group, turnID string, q Query) (*Answer[hub.Hints], error) {
+	return inTurn(ctx, g, turnID, q.Ref, func(s conversation.Scope) error {
+		return s.Audience(false).CheckSearch(q.Query, q.Limit, hub.MaxKnowledgeHints)
 	}, func(client *hub.Client, runID string) (hub.Hints, error) {
-		hints, err := client.SearchKnowledge(ctx, runID, text.Pictured(q.Query), cmp.Or(q.Limit, hub.MaxKnowledgeHints))
+		hints, err := client.SearchKnowledge(ctx, runID, text.ShowControls(q.Query), cmp.Or(q.Limit, hub.MaxKnowledgeHints))
 		for i, hint := range hints.Hints {
 			hints.Hints[i].Title, hints.Hints[i].Summary = text.Redact(hint.Title), text.Redact(hint.Summary)
 		}
@@ -49,9 +50,9 @@ func SearchKnowledge(ctx context.Context, g scope.Group, turnID string, q Knowle
 	})
 }
 
-// ReadKnowledge reads a page of a document that this turn's search found.
-func ReadKnowledge(ctx context.Context, g scope.Group, turnID string, r KnowledgeRead) (*Knowledge[hub.Page], error) {
-	return askKnowledge(ctx, g, turnID, r.Ref, func(conversation.Scope) error {
+// Read reads a page of a document that this turn's search found.
+func Read(ctx context.Context, g scope.Group, turnID string, r Page) (*Answer[hub.Page], error) {
+	return inTurn(ctx, g, turnID, r.Ref, func(conversation.Scope) error {
 		if !text.IsLine(r.Document, 2048) || r.Cursor != "" && !text.IsLine(r.Cursor, 4096) {
 			return fault.InvalidInput.New("ref and cursor must be exactly as they were returned")
 		}
@@ -63,8 +64,8 @@ func ReadKnowledge(ctx context.Context, g scope.Group, turnID string, r Knowledg
 	})
 }
 
-func askKnowledge[T any](ctx context.Context, g scope.Group, turnID, ref string, check func(conversation.Scope) error, ask func(*hub.Client, string) (T, error)) (*Knowledge[T], error) {
-	state, turn, err := readOpen(g, turnID)
+func inTurn[T any](ctx context.Context, g scope.Group, turnID, ref string, check func(conversation.Scope) error, ask func(*hub.Client, string) (T, error)) (*Answer[T], error) {
+	state, turn, err := g.ReadOpen(turnID)
 	if err != nil {
 		return nil, err
 	}
@@ -100,5 +101,5 @@ func askKnowledge[T any](ctx context.Context, g scope.Group, turnID, ref string,
 	if err := proof.Admit(ctx, stillOpen); err != nil {
 		return nil, err
 	}
-	return &Knowledge[T]{member.Ref, "reference_only", answer}, nil
+	return &Answer[T]{member.Ref, "reference_only", answer}, nil
 }
