@@ -7,8 +7,8 @@ import (
 	"slices"
 
 	"bailinghub/core/conversation"
+	"bailinghub/core/digests"
 	"bailinghub/core/sandbox"
-	"bailinghub/core/text"
 )
 
 // command is a command line, and what the host means by it.
@@ -183,7 +183,7 @@ func (h *harness) newCall(c call) *call {
 	}
 	if c.chat != nil {
 		// Stored calls depend on this derivation, so it never changes.
-		c.invocation = text.Hash("invocation", c.chat.ID, c.turn, c.id)
+		c.invocation = digests.Of("invocation", c.chat.ID, c.turn, c.id)
 	}
 	h.calls = append(h.calls, &c)
 	return &c
