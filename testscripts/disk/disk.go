@@ -20,8 +20,8 @@ type Disk struct {
 	*stores.Memory
 
 	mu sync.Mutex
-	// removed holds the values that a power cut can bring back.
-	removed map[string][]byte
+	// removed holds the values that a power cut can bring back, by the key or dir that was removed.
+	removed map[string]map[string][]byte
 }
 
 // New returns a disk that holds these values.
@@ -54,7 +54,7 @@ func collect(store stores.Backend, dir string, into map[string][]byte) {
 func (d *Disk) Write(key string, data []byte) error {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	delete(d.removed, key)
+	maps.DeleteFunc(d.removed, func(place string, _ map[string][]byte) bool { return Within(key, place) })
 	return d.Memory.Write(key, data)
 }
 
@@ -63,7 +63,7 @@ func (d *Disk) Remove(key string) error {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	if data, err := d.Read(key, math.MaxInt); err == nil {
-		d.removed[key] = data
+		d.removed[key] = map[string][]byte{key: data}
 	}
 	return d.Memory.Remove(key)
 }
@@ -72,19 +72,26 @@ func (d *Disk) Remove(key string) error {
 func (d *Disk) RemoveAll(dir string) error {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	collect(d.Memory, dir, d.removed)
+	values := map[string][]byte{}
+	if collect(d.Memory, dir, values); len(values) > 0 {
+		// The dir comes back whole or not at all.
+		maps.DeleteFunc(d.removed, func(place string, _ map[string][]byte) bool { return Within(place, dir) })
+		d.removed[dir] = values
+	}
 	return d.Memory.RemoveAll(dir)
 }
 
-// CutPower undoes some or all of the removals, and returns the keys that came back.
+// CutPower undoes some or all of the removals, and returns the keys and dirs that came back.
 func (d *Disk) CutPower(random *rand.Rand) (back []string) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	share := []float64{0.2, 0.5, 0.8, 1}[random.IntN(4)]
-	for _, key := range slices.Sorted(maps.Keys(d.removed)) {
+	for _, place := range slices.Sorted(maps.Keys(d.removed)) {
 		if random.Float64() < share {
-			_ = d.Memory.Write(key, d.removed[key])
-			back = append(back, key)
+			for key, data := range d.removed[place] {
+				_ = d.Memory.Write(key, data)
+			}
+			back = append(back, place)
 		}
 	}
 	clear(d.removed)
@@ -101,7 +108,7 @@ func (d *Disk) Restore(values map[string][]byte) {
 	for key, data := range values {
 		_ = d.Memory.Write(key, data)
 	}
-	d.removed = map[string][]byte{}
+	d.removed = map[string]map[string][]byte{}
 }
 
 // Within reports whether key is this record, or is in this folder.
