@@ -72,7 +72,7 @@ func (s *step) noticeUnknown(g scope.Group, status archive.Status) {
 	if status.SyncState != "inactive" {
 		return
 	}
-	if _, err := g.Existing(); fault.Is(err, fault.ConversationNotFound) {
+	if _, err := g.Existing(s.ctx); fault.Is(err, fault.ConversationNotFound) {
 		s.notice("bailinghub: nothing is stored for the conversation %q", g.ID)
 	}
 }
@@ -169,7 +169,7 @@ func runArchiveExport(s *step, g scope.Group) (result, error) {
 	if s.flags.IsSet("get") {
 		return result{}, s.usage("--get does not apply to a transcript")
 	}
-	entries, err := archive.Export(g.Conversation)
+	entries, err := archive.Export(s.ctx, g.Conversation)
 	if err != nil {
 		return result{}, err
 	}

@@ -126,26 +126,26 @@ func (s *step) connectionName() string {
 	return s.variable("CONNECTION_NAME")
 }
 
-func listConnections(_ *step, manager *connection.Manager) (result, error) {
-	registry, err := manager.Registry()
+func listConnections(s *step, manager *connection.Manager) (result, error) {
+	registry, err := manager.Registry(s.ctx)
 	if err != nil {
 		return result{}, err
 	}
 	views := make([]connectionView, len(registry.Connections))
 	for i, c := range registry.Connections {
-		views[i] = viewConnection(manager, c)
+		views[i] = viewConnection(s.ctx, manager, c)
 	}
 	return result{document: map[string]any{"connections": views}, text: func(out *screen) { showConnections(out, views) }}, nil
 }
 
 func connectionStatus(s *step, manager *connection.Manager) (result, error) {
-	c, err := manager.Resolve(s.connectionName())
+	c, err := manager.Resolve(s.ctx, s.connectionName())
 	if err != nil {
 		return result{}, err
 	}
 	status, err := manager.Status(s.ctx, c)
 	view := connectionStatusView{
-		connectionView: viewConnection(manager, status.Connection), Valid: err == nil, OnBehalfOf: status.OnBehalfOf, Device: status.Device,
+		connectionView: viewConnection(s.ctx, manager, status.Connection), Valid: err == nil, OnBehalfOf: status.OnBehalfOf, Device: status.Device,
 	}
 	view.Subject = status.Subject
 	if least := s.flags.Duration("min-valid"); err == nil && least > 0 && time.Until(status.ExpiresAt) < least {
@@ -155,7 +155,7 @@ func connectionStatus(s *step, manager *connection.Manager) (result, error) {
 }
 
 func listWorkspaces(s *step, manager *connection.Manager) (result, error) {
-	c, err := manager.Resolve(s.connectionName())
+	c, err := manager.Resolve(s.ctx, s.connectionName())
 	if err == nil {
 		err = c.RequireLogin()
 	}
@@ -177,7 +177,7 @@ func useConnection(s *step, manager *connection.Manager) (result, error) {
 	if err != nil {
 		return result{}, err
 	}
-	return result{document: viewConnection(manager, c), text: func(out *screen) { out.line("%s is now the current connection.", c.Name) }}, nil
+	return result{document: viewConnection(s.ctx, manager, c), text: func(out *screen) { out.line("%s is now the current connection.", c.Name) }}, nil
 }
 
 func logout(s *step, manager *connection.Manager) (result, error) {

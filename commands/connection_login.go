@@ -52,7 +52,7 @@ func addConnection(s *step, manager *connection.Manager) (result, error) {
 	if name == "" {
 		return result{}, s.usage("missing NAME")
 	}
-	registry, err := manager.Registry()
+	registry, err := manager.Registry(s.ctx)
 	if err != nil {
 		return result{}, err
 	}
@@ -83,11 +83,11 @@ func addConnection(s *step, manager *connection.Manager) (result, error) {
 }
 
 func loginAgain(s *step, manager *connection.Manager) (result, error) {
-	c, err := manager.Resolve(s.connectionName())
+	c, err := manager.Resolve(s.ctx, s.connectionName())
 	if err != nil {
 		return result{}, err
 	}
-	registry, err := manager.Registry()
+	registry, err := manager.Registry(s.ctx)
 	if err != nil {
 		return result{}, err
 	}
@@ -127,7 +127,7 @@ func (s *step) logIn(manager *connection.Manager, request connection.LoginReques
 		s.notice("The earlier login stays as %s: %v. Do not log in again; finish with `bailinghub connection remove %s`.",
 			old.Connection.Name, fault.From(old.Cause), old.Connection.Key)
 	}
-	view := viewLogin(manager, login)
+	view := viewLogin(s.ctx, manager, login)
 	return result{document: view, text: view.show}, nil
 }
 

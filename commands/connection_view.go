@@ -2,6 +2,7 @@ package commands
 
 import (
 	"cmp"
+	"context"
 	"strconv"
 	"strings"
 	"time"
@@ -27,12 +28,12 @@ type connectionView struct {
 	CleanupRequired bool               `json:"cleanup_required"`
 }
 
-func viewConnection(manager *connection.Manager, c connection.Connection) connectionView {
+func viewConnection(ctx context.Context, manager *connection.Manager, c connection.Connection) connectionView {
 	// It was read a moment ago, and a finished step must not fail over a marker.
-	registry, _ := manager.Registry()
+	registry, _ := manager.Registry(ctx)
 	return connectionView{
 		Name: c.Name, OtherNames: c.OtherNames, Key: c.Key, State: c.State(), Current: registry.Current == c.Key,
-		HubURL: c.HubURL, App: c.App, Workspace: c.Workspace, Subject: manager.CachedSubject(c.Binding),
+		HubURL: c.HubURL, App: c.App, Workspace: c.Workspace, Subject: manager.CachedSubject(ctx, c.Binding),
 		SessionID: c.SessionID, ExpiresAt: c.ExpiresAt, CredentialStore: c.Backend, CleanupRequired: c.CleanupRequired,
 	}
 }
@@ -133,8 +134,8 @@ type leftoverView struct {
 	Cause *fault.Document `json:"cause"`
 }
 
-func viewLogin(manager *connection.Manager, login connection.LoginResult) loginView {
-	view := loginView{connectionView: viewConnection(manager, login.Connection), NewLogin: !login.Existing, OtherPerson: login.OtherPerson}
+func viewLogin(ctx context.Context, manager *connection.Manager, login connection.LoginResult) loginView {
+	view := loginView{connectionView: viewConnection(ctx, manager, login.Connection), NewLogin: !login.Existing, OtherPerson: login.OtherPerson}
 	for _, old := range login.Replaced {
 		view.Replaced = append(view.Replaced, retiredView{old.Name, old.Key})
 	}

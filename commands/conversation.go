@@ -48,7 +48,7 @@ func runConversationList(s *step, home operator.Home) (result, error) {
 	if err != nil {
 		return result{}, err
 	}
-	rows, err := operator.Sweep(s.ctx, home, operator.Everything, operator.Summarize)
+	rows, err := operator.Sweep(s.ctx, home, operator.Everything, func(g scope.Group) (operator.Summary, error) { return operator.Summarize(s.ctx, g) })
 	type row = operator.Row[operator.Summary]
 	rows = slices.DeleteFunc(rows, func(r row) bool { return s.flags.IsSet("state") && r.Err == nil && r.Result.State != only })
 	slices.SortStableFunc(rows, func(a, b row) int { return a.Result.UpdatedAt.Compare(b.Result.UpdatedAt) })

@@ -49,7 +49,7 @@ func withInvocation(run func(*step, scope.Group) (invocation.Outcome, error)) fu
 		var g scope.Group
 		id := s.setting("conversation", "CONVERSATION")
 		if id == "" && !s.flags.IsSet("conversation") {
-			g, err = invocation.Locate(home.Connections, s.firstArg())
+			g, err = invocation.Locate(s.ctx, home.Connections, s.firstArg())
 		} else {
 			g, err = scope.Open(home.Connections, id)
 		}
@@ -134,7 +134,7 @@ func runInvocationList(s *step, g scope.Group) (result, error) {
 	if err != nil {
 		return result{}, err
 	}
-	calls, err := invocation.List(g.Conversation, filter)
+	calls, err := invocation.List(s.ctx, g.Conversation, filter)
 	if err != nil {
 		return result{}, err
 	}

@@ -2,6 +2,7 @@ package commands
 
 import (
 	"cmp"
+	"context"
 	"slices"
 
 	"github.com/urfave/cli/v2"
@@ -30,7 +31,7 @@ func scopeCommand() *command {
 			example: "bailinghub scope none --lock", flags: selecting(), run: withGroup(runScopeSet),
 		}, {
 			name: "show", summary: "Show the scope, without asking the Hub", example: "bailinghub scope show --get authorizations.0.authorization_ref",
-			flags: inConversation(), run: withGroup(func(_ *step, g scope.Group) (result, error) { return showScope(g, nil) }),
+			flags: inConversation(), run: withGroup(func(s *step, g scope.Group) (result, error) { return showScope(s.ctx, g, nil) }),
 		}, {
 			name: "restore", summary: "Ask the Hub again about a frozen scope's members",
 			about:   "Lifts a stored block if every original login is valid. It resumes nothing.",
@@ -50,17 +51,17 @@ func runScopeRestore(s *step, g scope.Group) (result, error) {
 	if err != nil {
 		return result{}, err
 	}
-	return showScope(g, g.Restore(s.ctx, archive.HasUserMessage(history)))
+	return showScope(s.ctx, g, g.Restore(s.ctx, archive.HasUserMessage(history)))
 }
 
 func runScopeRestoreAll(s *step, home operator.Home) (result, error) {
 	rows, err := operator.Sweep(s.ctx, home, operator.OnlyPending, func(g scope.Group) (*scope.View, error) {
-		state, err := g.Read()
+		state, err := g.Read(s.ctx)
 		if err != nil || state.Head.Block == nil && state.Scope.State != conversation.Lost {
 			return nil, err
 		}
 		failure := g.Restore(s.ctx, false)
-		view, err := g.Show()
+		view, err := g.Show(s.ctx)
 		return view, cmp.Or(failure, err)
 	})
 	rows = slices.DeleteFunc(rows, func(row operator.Row[*scope.View]) bool { return row.Result == nil && row.Err == nil })
@@ -68,8 +69,8 @@ func runScopeRestoreAll(s *step, home operator.Home) (result, error) {
 }
 
 // showScope prints the scope as it now stands, also beside a failure.
-func showScope(g scope.Group, failure error) (result, error) {
-	view, err := g.Show()
+func showScope(ctx context.Context, g scope.Group, failure error) (result, error) {
+	view, err := g.Show(ctx)
 	if failure != nil {
 		// In words, the scope that stays would read like success.
 		return shown(view, func(*screen, *scope.View) {}), failure

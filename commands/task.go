@@ -27,8 +27,8 @@ func taskCommand() *command {
 	}
 }
 
-func runTaskMembers(_ *step, g scope.Group) (result, error) {
-	members, err := g.TaskMembers()
+func runTaskMembers(s *step, g scope.Group) (result, error) {
+	members, err := g.TaskMembers(s.ctx)
 	if err != nil {
 		return result{}, err
 	}

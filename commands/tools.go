@@ -47,7 +47,7 @@ func runToolsList(s *step, g scope.Group, turnID string) (result, error) {
 	if err != nil {
 		return result{}, err
 	}
-	tools, err := turn.ListTools(g, turnID, format)
+	tools, err := turn.ListTools(s.ctx, g, turnID, format)
 	if err != nil {
 		return result{}, err
 	}
@@ -66,7 +66,7 @@ func runToolsList(s *step, g scope.Group, turnID string) (result, error) {
 }
 
 func runToolsShow(s *step, g scope.Group, turnID string) (result, error) {
-	definition, err := turn.ShowTool(g, turnID, s.firstArg(), s.flags.String("ref"))
+	definition, err := turn.ShowTool(s.ctx, g, turnID, s.firstArg(), s.flags.String("ref"))
 	return shown(definition, func(out *screen, d *catalog.Definition) {
 		schema := d.InputSchema.Clone()
 		_ = schema.Indent(jsontext.WithIndent("  "))

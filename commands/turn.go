@@ -180,7 +180,7 @@ func runTurnComplete(s *step, g scope.Group, turnID string) (r result, err error
 }
 
 func runTurnShow(s *step, g scope.Group) (result, error) {
-	view, err := turn.Show(g, s.setting("turn", "TURN"))
+	view, err := turn.Show(s.ctx, g, s.setting("turn", "TURN"))
 	return shown(view, func(out *screen, v *turn.View) {
 		if v.Mode == "chat" {
 			out.line("Ordinary chat has no stored turns.")

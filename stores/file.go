@@ -1,6 +1,7 @@
 package stores
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -34,10 +35,14 @@ func (f *Files) Exists() bool {
 }
 
 // Read implements Backend.
-func (f *Files) Read(key string, limit int) ([]byte, error) { return f.read(key, limit, true) }
+func (f *Files) Read(_ context.Context, key string, limit int) ([]byte, error) {
+	return f.read(key, limit, true)
+}
 
 // Peek implements Backend.
-func (f *Files) Peek(key string, n int) ([]byte, error) { return f.read(key, n, false) }
+func (f *Files) Peek(_ context.Context, key string, n int) ([]byte, error) {
+	return f.read(key, n, false)
+}
 
 func (f *Files) read(key string, limit int, whole bool) ([]byte, error) {
 	name, err := f.locate(key, false)
@@ -66,9 +71,17 @@ func (f *Files) read(key string, limit int, whole bool) ([]byte, error) {
 	return data, nil
 }
 
+// locateToChange is locate, if the caller still has its locks.
+func (f *Files) locateToChange(ctx context.Context, key string, create bool) (string, error) {
+	if err := CheckLocks(ctx); err != nil {
+		return "", err
+	}
+	return f.locate(key, create)
+}
+
 // Remove implements Backend.
-func (f *Files) Remove(key string) error {
-	name, err := f.locate(key, false)
+func (f *Files) Remove(ctx context.Context, key string) error {
+	name, err := f.locateToChange(ctx, key, false)
 	if err != nil {
 		return unlessAbsent(err)
 	}
@@ -81,8 +94,8 @@ func (f *Files) Remove(key string) error {
 }
 
 // RemoveAll implements Backend by first renaming the directory out of sight.
-func (f *Files) RemoveAll(dir string) error {
-	name, err := f.locate(dir, false)
+func (f *Files) RemoveAll(ctx context.Context, dir string) error {
+	name, err := f.locateToChange(ctx, dir, false)
 	if err != nil {
 		return unlessAbsent(err)
 	}
@@ -113,7 +126,7 @@ func (f *Files) FinishRemovals(dir string) {
 }
 
 // List implements Backend.
-func (f *Files) List(dir string) ([]string, error) {
+func (f *Files) List(_ context.Context, dir string) ([]string, error) {
 	entries, err := f.entries(dir)
 	if err != nil {
 		return nil, unlessAbsent(err)

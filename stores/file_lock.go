@@ -7,7 +7,7 @@ import (
 	"os"
 	"path"
 	"strings"
-	"sync"
+	"time"
 
 	"github.com/gofrs/flock"
 )
@@ -20,14 +20,21 @@ var errLockMoved = errors.New("the lock file was removed")
 const maxLostDirs = 100
 
 // Lock implements Backend with a kernel lock on a file that exists only while
-// it is held, or after its holder was killed.
-func (f *Files) Lock(ctx context.Context, key string) (func(), error) {
+// it is held, or after its holder was killed. It is lost if that file is removed.
+func (f *Files) Lock(ctx context.Context, key string, wait time.Duration) (context.Context, func(), error) {
+	waiting, cancel := context.WithTimeout(ctx, wait)
+	defer cancel()
 	for lostDirs := 0; ; {
 		name, err := f.locate(key, true)
 		if err == nil {
 			lock := flock.New(name+lockSuffix, flock.SetFlag(os.O_CREATE|os.O_RDWR|guardFlags), flock.SetPermissions(fileMode))
-			if err = acquire(ctx, lock); err == nil {
-				return sync.OnceFunc(func() { release(lock) }), nil
+			if err = acquire(waiting, lock); err == nil {
+				hold := &Hold{Name: key, Intact: func() bool {
+					_, err := lockedFile(lock)
+					return !errors.Is(err, errLockMoved)
+				}}
+				held, unlock := hold.Begin(ctx, func() { release(lock) })
+				return held, unlock, nil
 			}
 		}
 		switch {
@@ -35,20 +42,18 @@ func (f *Files) Lock(ctx context.Context, key string) (func(), error) {
 		case (errors.Is(err, ErrAbsent) || errors.Is(err, fs.ErrNotExist)) && lostDirs < maxLostDirs:
 			lostDirs++
 		default:
-			return nil, err
+			return nil, nil, err
 		}
 	}
 }
 
 // RemoveStaleLocks clears the lock files that killed holders left in dir. It
 // takes each free lock for an instant, and leaves held ones alone.
-func (f *Files) RemoveStaleLocks(dir string) {
+func (f *Files) RemoveStaleLocks(ctx context.Context, dir string) {
 	entries, _ := f.entries(dir)
-	noWait, cancel := context.WithCancel(context.Background())
-	cancel()
 	for _, entry := range entries {
 		if key, isLock := strings.CutSuffix(entry.Name(), lockSuffix); isLock {
-			if unlock, err := f.Lock(noWait, path.Join(dir, key)); err == nil {
+			if _, unlock, err := f.Lock(ctx, path.Join(dir, key), 0); err == nil {
 				unlock()
 			}
 		}

@@ -33,8 +33,8 @@ func TestModesIgnoreTheUmask(t *testing.T) {
 		parent := filepath.Join(t.TempDir(), "state")
 		files := stores.NewFiles(filepath.Join(parent, "home"))
 		before := syscall.Umask(umask)
-		unlock, err := files.Lock(t.Context(), "dir/a")
-		err = errors.Join(err, files.Write("dir/a", nil))
+		_, unlock, err := files.Lock(t.Context(), "dir/a", stores.Forever)
+		err = errors.Join(err, files.Write(t.Context(), "dir/a", nil))
 		syscall.Umask(before)
 		must(t, err)
 		for name, mode := range map[string]fs.FileMode{".": 0o700, "home": 0o700, "home/dir": 0o700, "home/dir/a": 0o600, "home/dir/a.lock": 0o600} {
@@ -75,12 +75,12 @@ func TestUnsafeFilesAreRefused(t *testing.T) {
 	check := func(how string, spoil func(*testing.T, string) error) {
 		t.Run(how, func(t *testing.T) {
 			files, root := newFiles(t)
-			must(t, errors.Join(kind.Put(files, "a", 1), os.WriteFile(filepath.Join(root, "a.lock"), nil, 0o600)))
+			must(t, errors.Join(kind.Put(t.Context(), files, "a", 1), os.WriteFile(filepath.Join(root, "a.lock"), nil, 0o600)))
 			must(t, errors.Join(spoil(t, filepath.Join(root, "a")), spoil(t, filepath.Join(root, "a.lock"))))
-			_, _, err := kind.Load(files, "a")
+			_, _, err := kind.Load(t.Context(), files, "a")
 			wantKind(t, "Load", err, stores.ErrUnsafe)
-			wantKind(t, "Put", kind.Put(files, "a", 2), stores.ErrUnsafe)
-			_, err = files.Lock(t.Context(), "a")
+			wantKind(t, "Put", kind.Put(t.Context(), files, "a", 2), stores.ErrUnsafe)
+			_, _, err = files.Lock(t.Context(), "a", stores.Forever)
 			wantKind(t, "Lock", err, stores.ErrUnsafe)
 			if found := files.Audit(); len(found) != 2 {
 				t.Errorf("Audit found %v, want the record and the lock", found)
@@ -99,7 +99,7 @@ func TestUnsafeDirectoriesAreRefused(t *testing.T) {
 		for _, dir := range []string{".", "outer", "outer/inner"} {
 			t.Run(how+" "+dir, func(t *testing.T) {
 				files, root := newFiles(t)
-				must(t, files.Write("outer/inner/a", nil))
+				must(t, files.Write(t.Context(), "outer/inner/a", nil))
 				must(t, spoil(t, filepath.Join(root, dir)))
 				wantAllRefused(t, files, "outer/inner")
 				if found := files.Audit(); len(found) != 1 {
@@ -116,11 +116,11 @@ func TestWriteNeverGoesThroughItsTemporaryName(t *testing.T) {
 	} {
 		files, root := newFiles(t)
 		target := filepath.Join(t.TempDir(), "target")
-		must(t, errors.Join(files.Write("a", nil), os.WriteFile(target, []byte("theirs"), 0o600), link(target, filepath.Join(root, "a.tmp"))))
-		must(t, files.Write("a", []byte("ours")))
+		must(t, errors.Join(files.Write(t.Context(), "a", nil), os.WriteFile(target, []byte("theirs"), 0o600), link(target, filepath.Join(root, "a.tmp"))))
+		must(t, files.Write(t.Context(), "a", []byte("ours")))
 		theirs, err := os.ReadFile(target)
 		must(t, err)
-		if ours, err := files.Read("a", 100); err != nil || string(ours) != "ours" || string(theirs) != "theirs" {
+		if ours, err := files.Read(t.Context(), "a", 100); err != nil || string(ours) != "ours" || string(theirs) != "theirs" {
 			t.Errorf("%s: the record holds %q (%v), and the target %q", how, ours, err, theirs)
 		}
 	}
@@ -128,36 +128,36 @@ func TestWriteNeverGoesThroughItsTemporaryName(t *testing.T) {
 
 func TestAWriteUsesTheReservedFile(t *testing.T) {
 	files, root := newFiles(t)
-	must(t, files.Reserve("a", 100))
+	must(t, files.Reserve(t.Context(), "a", 100))
 	// Holding it open keeps a new file from getting the same inode.
 	reserved, err := os.Open(filepath.Join(root, "a.tmp"))
 	must(t, err)
 	defer reserved.Close()
-	must(t, files.Write("a", []byte("short")))
+	must(t, files.Write(t.Context(), "a", []byte("short")))
 	inPlace, err := io.ReadAll(reserved)
 	must(t, err)
-	if stored, err := files.Read("a", 100); err != nil || string(stored) != "short" || string(inPlace) != "short" {
+	if stored, err := files.Read(t.Context(), "a", 100); err != nil || string(stored) != "short" || string(inPlace) != "short" {
 		t.Errorf("the record holds %q (%v), and the reserved file %q", stored, err, inPlace)
 	}
 }
 
 func TestAnEmptyRootIsMadePrivate(t *testing.T) {
 	files, root := newFiles(t)
-	must(t, errors.Join(os.Mkdir(root, 0o700), os.Chmod(root, 0o755), files.Write("a", nil)))
+	must(t, errors.Join(os.Mkdir(root, 0o700), os.Chmod(root, 0o755), files.Write(t.Context(), "a", nil)))
 	wantMode(t, root, 0o700)
 }
 
 func TestAHugeFileIsNotRead(t *testing.T) {
 	files, root := newFiles(t)
-	must(t, errors.Join(files.Write("a", nil), os.Truncate(filepath.Join(root, "a"), 1<<40)))
-	_, err := files.Read("a", 1<<20)
+	must(t, errors.Join(files.Write(t.Context(), "a", nil), os.Truncate(filepath.Join(root, "a"), 1<<40)))
+	_, err := files.Read(t.Context(), "a", 1<<20)
 	wantKind(t, "Read", err, stores.ErrCorrupt)
 }
 
 func TestLockExcludesAnotherProcessUntilItDies(t *testing.T) {
 	const variable = "STORES_TEST_HOLD_LOCK_IN"
 	if root := os.Getenv(variable); root != "" {
-		must(t, stores.Locked(t.Context(), stores.NewFiles(root), "a", func() error {
+		must(t, stores.Locked(t.Context(), stores.NewFiles(root), "a", func(ctx context.Context) error {
 			fmt.Println("held")
 			_, err := io.ReadAll(os.Stdin)
 			return err
@@ -178,12 +178,12 @@ func TestLockExcludesAnotherProcessUntilItDies(t *testing.T) {
 
 	ended, cancel := context.WithCancel(t.Context())
 	cancel()
-	_, err = files.Lock(ended, "a")
+	_, _, err = files.Lock(ended, "a", stores.Forever)
 	wantKind(t, "Lock", err, stores.ErrBusy)
 
 	must(t, holder.Process.Kill())
 	_ = holder.Wait()
-	must(t, stores.Locked(t.Context(), files, "a", func() error { return nil }))
+	must(t, stores.Locked(t.Context(), files, "a", func(context.Context) error { return nil }))
 	must(t, absent(filepath.Join(root, "a.lock")))
 }
 
@@ -191,12 +191,12 @@ func TestALockOutlivesItsDirectory(t *testing.T) {
 	files, root := newFiles(t)
 	ended, cancel := context.WithCancel(t.Context())
 	cancel()
-	first, err := files.Lock(ended, "dir/a")
-	must(t, errors.Join(err, files.RemoveAll("dir")))
-	second, err := files.Lock(ended, "dir/a")
+	_, first, err := files.Lock(ended, "dir/a", stores.Forever)
+	must(t, errors.Join(err, files.RemoveAll(t.Context(), "dir")))
+	_, second, err := files.Lock(ended, "dir/a", stores.Forever)
 	must(t, err)
 	first()
-	_, err = files.Lock(ended, "dir/a")
+	_, _, err = files.Lock(ended, "dir/a", stores.Forever)
 	wantKind(t, "Lock, after a holder of the removed file let go", err, stores.ErrBusy)
 	second()
 
@@ -204,7 +204,7 @@ func TestALockOutlivesItsDirectory(t *testing.T) {
 	for range 4 {
 		others.Go(func() (err error) {
 			for i := 0; i < 100 && err == nil; i++ {
-				err = stores.Locked(t.Context(), files, "dir/a", func() error { return nil })
+				err = stores.Locked(t.Context(), files, "dir/a", func(context.Context) error { return nil })
 				_ = os.Remove(filepath.Join(root, "dir"))
 			}
 			return err

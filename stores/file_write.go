@@ -1,6 +1,8 @@
 package stores
 
 import (
+	"cmp"
+	"context"
 	"errors"
 	"io/fs"
 	"os"
@@ -14,8 +16,8 @@ import (
 var syncFile = (*os.File).Sync
 
 // Write implements Backend: temporary file, sync, rename, directory sync.
-func (f *Files) Write(key string, data []byte) error {
-	name, err := f.locate(key, true)
+func (f *Files) Write(ctx context.Context, key string, data []byte) error {
+	name, err := f.locateToChange(ctx, key, true)
 	if err != nil {
 		return err
 	}
@@ -36,10 +38,19 @@ func (f *Files) Write(key string, data []byte) error {
 	return nil
 }
 
+// Swap implements Backend. The caller's lock keeps other writers out between
+// the comparison and the write.
+func (f *Files) Swap(ctx context.Context, key string, old, data []byte) error {
+	if err := cmp.Or(CheckLocks(ctx), Expect(ctx, f, key, old)); err != nil {
+		return err
+	}
+	return f.Write(ctx, key, data)
+}
+
 // Reserve implements Reserver by filling the temporary file, whose blocks the
 // next Write overwrites.
-func (f *Files) Reserve(key string, size int) error {
-	name, err := f.locate(key, true)
+func (f *Files) Reserve(ctx context.Context, key string, size int) error {
+	name, err := f.locateToChange(ctx, key, true)
 	if err != nil {
 		return err
 	}

@@ -1,6 +1,7 @@
 package stores_test
 
 import (
+	"context"
 	"errors"
 	"path/filepath"
 	"testing"
@@ -12,10 +13,10 @@ import (
 func TestWhatWorksOnAFullDisk(t *testing.T) {
 	dir, fill := storetest.SmallDisk(t)
 	files := stores.NewFiles(filepath.Join(dir, "home"))
-	must(t, errors.Join(files.Write("dir/a", []byte("old")), files.Reserve("dir/a", 100)))
+	must(t, errors.Join(files.Write(t.Context(), "dir/a", []byte("old")), files.Reserve(t.Context(), "dir/a", 100)))
 	fill(0)
-	wantKind(t, "Write", files.Write("dir/b", []byte("new")), stores.ErrIO)
-	wantKind(t, "Reserve", files.Reserve("dir/b", 100), stores.ErrIO)
-	must(t, stores.Locked(t.Context(), files, "dir/b", func() error { return files.Write("dir/b", nil) }))
-	must(t, files.Write("dir/a", []byte("new")))
+	wantKind(t, "Write", files.Write(t.Context(), "dir/b", []byte("new")), stores.ErrIO)
+	wantKind(t, "Reserve", files.Reserve(t.Context(), "dir/b", 100), stores.ErrIO)
+	must(t, stores.Locked(t.Context(), files, "dir/b", func(ctx context.Context) error { return files.Write(ctx, "dir/b", nil) }))
+	must(t, files.Write(t.Context(), "dir/a", []byte("new")))
 }

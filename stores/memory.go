@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"time"
 )
 
 // Memory is a Backend that forgets everything with its process. It is for
@@ -15,17 +16,21 @@ import (
 type Memory struct {
 	mu     sync.Mutex
 	values map[string][]byte
-	// locks holds each held lock as a channel that its release closes.
-	locks map[string]chan struct{}
+	locks  map[string]*memoryLock
+}
+
+type memoryLock struct {
+	Hold
+	released chan struct{}
 }
 
 // NewMemory returns an empty store.
 func NewMemory() *Memory {
-	return &Memory{values: map[string][]byte{}, locks: map[string]chan struct{}{}}
+	return &Memory{values: map[string][]byte{}, locks: map[string]*memoryLock{}}
 }
 
 // Read implements Backend.
-func (m *Memory) Read(key string, limit int) ([]byte, error) {
+func (m *Memory) Read(_ context.Context, key string, limit int) ([]byte, error) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	data, ok := m.values[key]
@@ -39,21 +44,41 @@ func (m *Memory) Read(key string, limit int) ([]byte, error) {
 }
 
 // Peek implements Backend.
-func (m *Memory) Peek(key string, n int) ([]byte, error) {
-	data, err := m.Read(key, math.MaxInt)
+func (m *Memory) Peek(ctx context.Context, key string, n int) ([]byte, error) {
+	data, err := m.Read(ctx, key, math.MaxInt)
 	return data[:min(len(data), n)], err
 }
 
 // Write implements Backend.
-func (m *Memory) Write(key string, data []byte) error {
+func (m *Memory) Write(ctx context.Context, key string, data []byte) error {
+	if err := CheckLocks(ctx); err != nil {
+		return err
+	}
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	m.values[key] = bytes.Clone(data)
 	return nil
 }
 
+// Swap implements Backend.
+func (m *Memory) Swap(ctx context.Context, key string, old, data []byte) error {
+	if err := CheckLocks(ctx); err != nil {
+		return err
+	}
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if stored, ok := m.values[key]; ok == (old == nil) || !bytes.Equal(stored, old) {
+		return &Error{ErrStale, key, nil}
+	}
+	m.values[key] = bytes.Clone(data)
+	return nil
+}
+
 // Remove implements Backend.
-func (m *Memory) Remove(key string) error {
+func (m *Memory) Remove(ctx context.Context, key string) error {
+	if err := CheckLocks(ctx); err != nil {
+		return err
+	}
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	delete(m.values, key)
@@ -61,7 +86,10 @@ func (m *Memory) Remove(key string) error {
 }
 
 // RemoveAll implements Backend.
-func (m *Memory) RemoveAll(dir string) error {
+func (m *Memory) RemoveAll(ctx context.Context, dir string) error {
+	if err := CheckLocks(ctx); err != nil {
+		return err
+	}
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	maps.DeleteFunc(m.values, func(key string, _ []byte) bool { return strings.HasPrefix(key, dir+"/") })
@@ -69,7 +97,7 @@ func (m *Memory) RemoveAll(dir string) error {
 }
 
 // List implements Backend.
-func (m *Memory) List(dir string) ([]string, error) {
+func (m *Memory) List(_ context.Context, dir string) ([]string, error) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	var names []string
@@ -84,31 +112,44 @@ func (m *Memory) List(dir string) ([]string, error) {
 }
 
 // Lock implements Backend.
-func (m *Memory) Lock(ctx context.Context, name string) (func(), error) {
+func (m *Memory) Lock(ctx context.Context, name string, wait time.Duration) (context.Context, func(), error) {
+	waiting, cancel := context.WithTimeout(ctx, wait)
+	defer cancel()
 	for {
-		released, taken := m.tryLock(name)
-		if taken {
-			return sync.OnceFunc(func() {
-				m.mu.Lock()
-				defer m.mu.Unlock()
-				delete(m.locks, name)
-				close(released)
-			}), nil
+		m.mu.Lock()
+		other := m.locks[name]
+		if other == nil {
+			defer m.mu.Unlock()
+			lock := &memoryLock{Hold{Name: name}, make(chan struct{})}
+			m.locks[name] = lock
+			held, unlock := lock.Begin(ctx, func() { m.release(lock) })
+			return held, unlock, nil
 		}
+		m.mu.Unlock()
 		select {
-		case <-released:
-		case <-ctx.Done():
-			return nil, &Error{ErrBusy, name, nil}
+		case <-other.released:
+		case <-waiting.Done():
+			return nil, nil, &Error{ErrBusy, name, nil}
 		}
 	}
 }
 
-func (m *Memory) tryLock(name string) (released chan struct{}, taken bool) {
+func (m *Memory) release(lock *memoryLock) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	if m.locks[name] != nil {
-		return m.locks[name], false
+	if m.locks[lock.Name] == lock {
+		delete(m.locks, lock.Name)
+		close(lock.released)
 	}
-	m.locks[name] = make(chan struct{})
-	return m.locks[name], true
+}
+
+// BreakLock takes a lock from its holder, as a store on a server may.
+func (m *Memory) BreakLock(name string) {
+	m.mu.Lock()
+	lock := m.locks[name]
+	m.mu.Unlock()
+	if lock != nil {
+		_ = lock.Lose()
+		m.release(lock)
+	}
 }

@@ -3,6 +3,7 @@
 package stores
 
 import (
+	"context"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -68,9 +69,11 @@ func TestAWriteSurvivesAPowerCut(t *testing.T) {
 		"by a process that synced nothing": func(files *Files) error {
 			return os.MkdirAll(filepath.Join(files.root, "outer/inner"), dirMode)
 		},
-		"for a lock":              func(files *Files) error { return Locked(t.Context(), files, key, func() error { return nil }) },
-		"for a reservation":       func(files *Files) error { return files.Reserve(key, 100) },
-		"below an earlier record": func(files *Files) error { return files.Write("b", nil) },
+		"for a lock": func(files *Files) error {
+			return Locked(t.Context(), files, key, func(context.Context) error { return nil })
+		},
+		"for a reservation":       func(files *Files) error { return files.Reserve(t.Context(), key, 100) },
+		"below an earlier record": func(files *Files) error { return files.Write(t.Context(), "b", nil) },
 	} {
 		t.Run("directories made "+made, func(t *testing.T) {
 			top := t.TempDir()
@@ -85,7 +88,7 @@ func TestAWriteSurvivesAPowerCut(t *testing.T) {
 				}
 			}
 			for _, value := range []string{"first", "second"} {
-				if err := files.Write(key, []byte(value)); err != nil {
+				if err := files.Write(t.Context(), key, []byte(value)); err != nil {
 					t.Fatal(err)
 				}
 				if got := d.afterPowerCut(t, top, name); got != value {
@@ -99,9 +102,9 @@ func TestAWriteSurvivesAPowerCut(t *testing.T) {
 func TestAWriteBesideAnotherValueSyncsTwice(t *testing.T) {
 	top := t.TempDir()
 	d, files, syncs := watchSyncs(t, top), NewFiles(filepath.Join(top, "home")), 0
-	err := files.Write("outer/inner/a", nil)
+	err := files.Write(t.Context(), "outer/inner/a", nil)
 	d.beforeSync = func() { syncs++ }
-	if err != nil || files.Write("outer/inner/b", nil) != nil || syncs != 2 {
+	if err != nil || files.Write(t.Context(), "outer/inner/b", nil) != nil || syncs != 2 {
 		t.Errorf("%d syncs (%v)", syncs, err)
 	}
 }

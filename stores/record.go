@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"time"
 
 	"github.com/go-json-experiment/json"
 )
@@ -21,8 +20,8 @@ type Kind[T any] struct {
 }
 
 // Load reads a record. Revision 0 with no error means that it is absent.
-func (k Kind[T]) Load(b Backend, key string) (value T, revision int64, err error) {
-	raw, err := k.read(b, key)
+func (k Kind[T]) Load(ctx context.Context, b Backend, key string) (value T, revision int64, err error) {
+	raw, err := k.read(ctx, b, key)
 	if err != nil || raw == nil {
 		return value, 0, err
 	}
@@ -30,18 +29,23 @@ func (k Kind[T]) Load(b Backend, key string) (value T, revision int64, err error
 }
 
 // Check is Load without the decoding: it finds all damage that a checksum can.
-func (k Kind[T]) Check(b Backend, key string) (revision int64, err error) {
-	raw, err := k.read(b, key)
-	if err != nil || raw == nil {
-		return 0, err
+func (k Kind[T]) Check(ctx context.Context, b Backend, key string) (revision int64, err error) {
+	_, revision, err = k.current(ctx, b, key)
+	return revision, err
+}
+
+// current returns a record's bytes and revision, nil and 0 if absent.
+func (k Kind[T]) current(ctx context.Context, b Backend, key string) (raw []byte, revision int64, err error) {
+	if raw, err = k.read(ctx, b, key); err != nil || raw == nil {
+		return nil, 0, err
 	}
 	h, _, err := k.open(key, raw)
-	return h.Revision, err
+	return raw, h.Revision, err
 }
 
 // read returns a record's bytes, nil if absent.
-func (k Kind[T]) read(b Backend, key string) ([]byte, error) {
-	raw, err := b.Read(key, k.Limit)
+func (k Kind[T]) read(ctx context.Context, b Backend, key string) ([]byte, error) {
+	raw, err := b.Read(ctx, key, k.Limit)
 	switch {
 	case errors.Is(err, ErrAbsent):
 		return nil, nil
@@ -67,66 +71,60 @@ func (k Kind[T]) decode(key string, raw []byte) (value T, revision int64, err er
 
 // Save stores value as revision expected+1, if the stored revision is still
 // expected (0: absent). The caller holds a lock that covers key.
-func (k Kind[T]) Save(b Backend, key string, expected int64, value T) error {
-	current, err := k.Check(b, key)
+func (k Kind[T]) Save(ctx context.Context, b Backend, key string, expected int64, value T) error {
+	old, current, err := k.current(ctx, b, key)
 	if err != nil {
 		return err
 	}
 	if current != expected {
 		return &Error{ErrStale, key, fmt.Errorf("revision is %d, not %d", current, expected)}
 	}
-	return k.write(b, key, current+1, value)
+	return k.swap(ctx, b, key, old, current+1, value)
 }
 
 // Put stores value over whichever sound revision is there. Like Save, it
 // leaves a damaged or newer record untouched.
-func (k Kind[T]) Put(b Backend, key string, value T) error {
-	current, err := k.Check(b, key)
+func (k Kind[T]) Put(ctx context.Context, b Backend, key string, value T) error {
+	old, current, err := k.current(ctx, b, key)
 	if err != nil {
 		return err
 	}
-	return k.write(b, key, current+1, value)
+	return k.swap(ctx, b, key, old, current+1, value)
 }
 
 // Replace stores value over anything, even damage. It is only for an index, which
 // can be made again from other records.
-func (k Kind[T]) Replace(b Backend, key string, value T) error {
-	current, err := k.Check(b, key)
-	if err != nil && !errors.Is(err, ErrCorrupt) {
+func (k Kind[T]) Replace(ctx context.Context, b Backend, key string, value T) error {
+	old, current, err := k.current(ctx, b, key)
+	if err == nil {
+		return k.swap(ctx, b, key, old, current+1, value)
+	}
+	if !errors.Is(err, ErrCorrupt) {
 		return err
 	}
-	return k.write(b, key, current+1, value)
+	// Damage may be too large to read, and so to compare.
+	raw, err := k.encode(key, 1, value)
+	if err != nil {
+		return err
+	}
+	return b.Write(ctx, key, raw)
 }
 
-func (k Kind[T]) write(b Backend, key string, revision int64, value T) error {
+func (k Kind[T]) swap(ctx context.Context, b Backend, key string, old []byte, revision int64, value T) error {
+	raw, err := k.encode(key, revision, value)
+	if err != nil {
+		return err
+	}
+	return b.Swap(ctx, key, old, raw)
+}
+
+func (k Kind[T]) encode(key string, revision int64, value T) ([]byte, error) {
 	raw, err := k.seal(key, revision, value)
 	if err != nil {
-		return fmt.Errorf("encode %s: %w", k.Schema, err)
+		return nil, fmt.Errorf("encode %s: %w", k.Schema, err)
 	}
 	if len(raw) > k.Limit {
-		return &Error{ErrTooLarge, key, fmt.Errorf("%d bytes, limit %d", len(raw), k.Limit)}
+		return nil, &Error{ErrTooLarge, key, fmt.Errorf("%d bytes, limit %d", len(raw), k.Limit)}
 	}
-	return b.Write(key, raw)
-}
-
-// LocksDir has the locks that belong to no folder.
-const LocksDir = "locks"
-
-// LockName names the lock on one thing of a kind.
-func LockName(kind, id string) string { return LocksDir + "/" + kind + "-" + id }
-
-// briefLockWait is far longer than any hold that does not span a request.
-const briefLockWait = 10 * time.Second
-
-// Locked runs work under a lock that is only ever held for local reads and
-// writes, and gives up with ErrBusy if it is not free within seconds.
-func Locked(ctx context.Context, b Backend, name string, work func() error) error {
-	ctx, cancel := context.WithTimeout(ctx, briefLockWait)
-	defer cancel()
-	unlock, err := b.Lock(ctx, name)
-	if err != nil {
-		return err
-	}
-	defer unlock()
-	return work()
+	return raw, nil
 }

@@ -21,25 +21,25 @@ func TestOlderRecordsAreUpgradedStepByStep(t *testing.T) {
 		2: stores.Unchanged,
 	}}
 	store := stores.NewMemory()
-	if err := old.Put(store, "record", first{"alice"}); err != nil {
+	if err := old.Put(t.Context(), store, "record", first{"alice"}); err != nil {
 		t.Fatal(err)
 	}
 
-	value, revision, err := current.Load(store, "record")
+	value, revision, err := current.Load(t.Context(), store, "record")
 	if err != nil || revision != 1 || len(value.Names) != 1 || value.Names[0] != "alice" {
 		t.Fatalf("got %+v at revision %d, %v", value, revision, err)
 	}
 
 	incomplete := current
 	incomplete.Upgrades = nil
-	if _, _, err := incomplete.Load(store, "record"); err == nil || errors.Is(err, stores.ErrCorrupt) {
+	if _, _, err := incomplete.Load(t.Context(), store, "record"); err == nil || errors.Is(err, stores.ErrCorrupt) {
 		t.Errorf("a missing upgrade gave %v", err)
 	}
 
-	if err := current.Save(store, "record", revision, value); err != nil {
+	if err := current.Save(t.Context(), store, "record", revision, value); err != nil {
 		t.Fatal(err)
 	}
-	if _, _, err := old.Load(store, "record"); !errors.Is(err, stores.ErrNewer) {
+	if _, _, err := old.Load(t.Context(), store, "record"); !errors.Is(err, stores.ErrNewer) {
 		t.Errorf("the older version got %v", err)
 	}
 }

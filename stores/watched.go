@@ -2,6 +2,7 @@ package stores
 
 import (
 	"bytes"
+	"context"
 	"sync/atomic"
 )
 
@@ -22,8 +23,8 @@ type reading[T any] struct {
 }
 
 // Load is like Kind.Load.
-func (w *Watched[T]) Load(b Backend) (value T, revision int64, err error) {
-	raw, err := w.Kind.read(b, w.Key)
+func (w *Watched[T]) Load(ctx context.Context, b Backend) (value T, revision int64, err error) {
+	raw, err := w.Kind.read(ctx, b, w.Key)
 	if err != nil || raw == nil {
 		return value, 0, err
 	}
@@ -38,12 +39,12 @@ func (w *Watched[T]) Load(b Backend) (value T, revision int64, err error) {
 
 // Glance is Load for a large record, and reads no further than its revision and
 // checksum while they stay the same.
-func (w *Watched[T]) Glance(b Backend) (value T, revision int64, err error) {
+func (w *Watched[T]) Glance(ctx context.Context, b Backend) (value T, revision int64, err error) {
 	if last := w.last.Load(); last != nil {
 		known, _, _ := bytes.Cut(last.raw, dataMember)
-		if stored, err := b.Peek(w.Key, len(known)); err == nil && bytes.Equal(stored, known) {
+		if stored, err := b.Peek(ctx, w.Key, len(known)); err == nil && bytes.Equal(stored, known) {
 			return last.value, last.revision, nil
 		}
 	}
-	return w.Load(b)
+	return w.Load(ctx, b)
 }

@@ -2,6 +2,7 @@ package testscripts
 
 import (
 	"bytes"
+	"context"
 	"io"
 	"strings"
 	"testing"
@@ -19,18 +20,25 @@ type failingHead struct {
 	stored    bool
 }
 
-func (f *failingHead) Write(key string, data []byte) error {
+func (f *failingHead) Write(ctx context.Context, key string, data []byte) error {
 	if strings.HasSuffix(key, "/head") {
 		f.countdown--
 		if f.countdown == 0 {
 			var cause error
 			if f.stored {
-				cause = f.Backend.Write(key, data)
+				cause = f.Backend.Write(ctx, key, data)
 			}
 			return &stores.Error{Kind: stores.ErrIO, Where: key, Cause: cause}
 		}
 	}
-	return f.Backend.Write(key, data)
+	return f.Backend.Write(ctx, key, data)
+}
+
+func (f *failingHead) Swap(ctx context.Context, key string, old, data []byte) error {
+	if err := stores.Expect(ctx, f.Backend, key, old); err != nil {
+		return err
+	}
+	return f.Write(ctx, key, data)
 }
 
 func TestInvokeWhenACommitFails(t *testing.T) {

@@ -1,6 +1,7 @@
 package testscripts
 
 import (
+	"context"
 	"encoding/json"
 	"io/fs"
 	"os"
@@ -112,7 +113,7 @@ func backdateCommand(ts *testscript.TestScript, args []string) {
 		return name + `:"` + at.Add(-by).Format(time.RFC3339) + `"`
 	})
 	kind := stores.Kind[jsontext.Value]{Schema: record.Get("schema").Str, Version: int(record.Get("version").Int()), Limit: 1 << 20}
-	ts.Check(kind.Put(stores.NewFiles(home), key, jsontext.Value(data)))
+	ts.Check(kind.Put(context.Background(), stores.NewFiles(home), key, jsontext.Value(data)))
 }
 
 // pasteLine runs a line as an operator would: in a shell that names no conversation.

@@ -155,21 +155,21 @@ type watchedStore struct {
 	locked bool
 }
 
-func (s *watchedStore) Read(key string, limit int) ([]byte, error) {
+func (s *watchedStore) Read(ctx context.Context, key string, limit int) ([]byte, error) {
 	s.before(s.locked)
-	return s.Backend.Read(key, limit)
+	return s.Backend.Read(ctx, key, limit)
 }
 
-func (s *watchedStore) RemoveAll(dir string) error {
+func (s *watchedStore) RemoveAll(ctx context.Context, dir string) error {
 	s.before(s.locked)
-	return s.Backend.RemoveAll(dir)
+	return s.Backend.RemoveAll(ctx, dir)
 }
 
-func (s *watchedStore) Lock(ctx context.Context, name string) (func(), error) {
+func (s *watchedStore) Lock(ctx context.Context, name string, wait time.Duration) (context.Context, func(), error) {
 	s.before(s.locked)
-	unlock, err := s.Backend.Lock(ctx, name)
+	held, unlock, err := s.Backend.Lock(ctx, name, wait)
 	s.locked = err == nil
-	return func() {
+	return held, func() {
 		s.locked = false
 		unlock()
 	}, err

@@ -2,6 +2,7 @@ package testscripts
 
 import (
 	"bytes"
+	"context"
 
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/rogpeppe/go-internal/testscript"
@@ -15,8 +16,8 @@ func init() {
 	topicCommands["edit-registry"] = plain(2, func(ts *testscript.TestScript, args []string) {
 		kind := stores.Kind[jsontext.Value]{Schema: "bailinghub.connections", Version: 2, Limit: 1 << 20}
 		home := stores.NewFiles(ts.Getenv("BAILINGHUB_HOME"))
-		registry, revision, err := kind.Load(home, "connections")
+		registry, revision, err := kind.Load(context.Background(), home, "connections")
 		ts.Check(err)
-		ts.Check(kind.Save(home, "connections", revision, bytes.ReplaceAll(registry, []byte(args[0]), []byte(args[1]))))
+		ts.Check(kind.Save(context.Background(), home, "connections", revision, bytes.ReplaceAll(registry, []byte(args[0]), []byte(args[1]))))
 	})
 }

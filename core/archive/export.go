@@ -1,6 +1,7 @@
 package archive
 
 import (
+	"context"
 	"iter"
 	"time"
 
@@ -29,8 +30,8 @@ type Entry struct {
 }
 
 // Export reads the local transcript, without holding it all in memory.
-func Export(c *conversation.Conversation) (iter.Seq2[Entry, error], error) {
-	state, err := c.Existing()
+func Export(ctx context.Context, c *conversation.Conversation) (iter.Seq2[Entry, error], error) {
+	state, err := c.Existing(ctx)
 	switch {
 	case err != nil:
 		return nil, err

@@ -110,7 +110,7 @@ func Confirm(ctx context.Context, g scope.Group, state *conversation.State) (hel
 }
 
 func proveWithoutBlocking(ctx context.Context, g scope.Group, state *conversation.State) (*scope.Proof, error) {
-	if err := cmp.Or(state.Scope.RequireBusiness(), g.Blocked(state)); err != nil {
+	if err := cmp.Or(state.Scope.RequireBusiness(), g.Blocked(ctx, state)); err != nil {
 		return nil, err
 	}
 	members := state.Scope.Members
@@ -119,6 +119,6 @@ func proveWithoutBlocking(ctx context.Context, g scope.Group, state *conversatio
 		proofs[i], failures[i] = g.Connections.Prove(ctx, member.Binding)
 	})...)
 	// Another command may have stored a block while the Hub answered.
-	latest, err := g.Read()
+	latest, err := g.Read(ctx)
 	return &scope.Proof{Group: g, State: state, Members: proofs}, cmp.Or(fault.Worst(failures...), err, latest.Head.Block.Err())
 }

@@ -61,7 +61,7 @@ func (l lab) talk(id string) {
 
 func (l lab) state() *conversation.State {
 	l.Helper()
-	state, err := l.group.Read()
+	state, err := l.group.Read(context.Background())
 	l.must(nil, err)
 	return state
 }

@@ -27,14 +27,14 @@ type Status struct {
 
 // StatusOf reads the status from the head alone. With a failure to read that,
 // it is storage_error.
-func StatusOf(g scope.Group, state *conversation.State, failure error) Status {
+func StatusOf(ctx context.Context, g scope.Group, state *conversation.State, failure error) Status {
 	if failure != nil {
 		return Status{State: "storage_error", SyncState: "blocked", Coverage: "unverified"}
 	}
 	head := &state.Head
 	outbox := head.Outbox
 	status := Status{SyncState: "pending", Events: outbox.Cursor.Sequence + outbox.Pending(), Pending: outbox.Pending(), Coverage: "unverified", Missing: max(outbox.LateTexts, outbox.Missing)}
-	switch blocked := g.Blocked(state); {
+	switch blocked := g.Blocked(ctx, state); {
 	case state.Scope.State == conversation.Lost:
 		status.SyncState, status.Cause = "blocked", fault.From(state.Scope.RequireBusiness()).Message
 	case !state.Scope.Business():
@@ -60,9 +60,9 @@ func StatusOf(g scope.Group, state *conversation.State, failure error) Status {
 // Check reads the status and, unless history is nil, compares the transcript
 // with it. A gap is remembered until the next comparison, and never backfilled.
 func Check(ctx context.Context, g scope.Group, history []Message) (Status, error) {
-	state, err := g.Read()
+	state, err := g.Read(ctx)
 	if err != nil || !state.Scope.Business() || state.Head.Pruned {
-		return StatusOf(g, state, err), err
+		return StatusOf(ctx, g, state, err), err
 	}
 	if len(history) == 0 {
 		err = Readable(state)
@@ -77,7 +77,7 @@ func Check(ctx context.Context, g scope.Group, history []Message) (Status, error
 		})
 	}
 	// The head was read, so its counts and a known gap show beside any failure.
-	status := StatusOf(g, state, nil)
+	status := StatusOf(ctx, g, state, nil)
 	switch {
 	case fault.ClassOf(err) == fault.Storage:
 		status.State = "storage_error"

@@ -208,7 +208,7 @@ func (u *uploader) send(ctx context.Context, end conversation.Cursor) error {
 	}
 	if last > u.outbox().HubSequence(u.outbox().Events) {
 		// Another command may have saved and delivered more meanwhile.
-		latest, err := u.Read()
+		latest, err := u.Read(ctx)
 		if err != nil {
 			return err
 		}

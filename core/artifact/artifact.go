@@ -53,7 +53,7 @@ func Upload(ctx context.Context, g scope.Group, request Request) (*Uploaded, err
 		// A file that is there but too large is not the one that was recorded.
 		return nil, request.Unreadable
 	}
-	state, err := g.Read()
+	state, err := g.Read(ctx)
 	if err == nil {
 		err = state.Scope.RequireBusiness()
 	}
@@ -123,7 +123,7 @@ type upload struct {
 }
 
 func (u *upload) attempt(ctx context.Context) (url string, err error) {
-	state, err := u.Read()
+	state, err := u.Read(ctx)
 	if err == nil {
 		u.recorded, err = state.Upload(u.id)
 	}

@@ -50,14 +50,14 @@ func Run(ctx context.Context, connections *connection.Manager, request Request) 
 	result := Result{Outcome: outcome}
 	ran := outcome.State != ledger.NotDispatched && outcome.ID != ""
 	if ran || fault.Is(err, fault.IDConflict) {
-		if g, missing := invocation.Locate(connections, cmp.Or(outcome.ID, outcome.DuplicateOf)); missing == nil {
+		if g, missing := invocation.Locate(ctx, connections, cmp.Or(outcome.ID, outcome.DuplicateOf)); missing == nil {
 			result.Conversation = g.ID
 			if ran {
 				result.Delivered = finish(ctx, g)
 			}
 		}
 	}
-	if !ran && c.group.Conversation != nil && !keepsTurnOpen(c.group, err) {
+	if !ran && c.group.Conversation != nil && !keepsTurnOpen(ctx, c.group, err) {
 		result.Delivered = finish(ctx, c.group)
 	}
 	return result, err
@@ -66,8 +66,8 @@ func Run(ctx context.Context, connections *connection.Manager, request Request) 
 // keepsTurnOpen says whether the next attempt should reuse the turn of one that
 // never ran. It finds a run whose start was not answered, and an id that is refused
 // again and again adds nothing more to the audit trail.
-func keepsTurnOpen(g scope.Group, failure error) bool {
-	state, err := g.Read()
+func keepsTurnOpen(ctx context.Context, g scope.Group, failure error) bool {
+	state, err := g.Read(ctx)
 	if err != nil || state.Head.Turn == nil {
 		return false
 	}
@@ -90,8 +90,8 @@ func (c *caller) ID(name string) ledger.ID {
 
 // Owns keeps one person from being told that another's call was theirs. A call
 // still replays under the name of a connection that has been removed.
-func (c *caller) Owns(call *ledger.Call) error {
-	login, err := c.connections.Resolve(c.request.Connection)
+func (c *caller) Owns(ctx context.Context, call *ledger.Call) error {
+	login, err := c.connections.Resolve(ctx, c.request.Connection)
 	switch gone := fault.Is(err, fault.ConnectionNotFound); {
 	case gone && (c.request.Connection == call.Actor.Connection || c.request.Connection == call.Actor.ConnectionKey):
 		return nil
@@ -109,7 +109,7 @@ func memberFor(login connection.Connection) conversation.Member {
 
 // Turn vets the request first, so that a mistake leaves no conversation behind.
 func (c *caller) Turn(ctx context.Context, vet invocation.Vet) (invocation.Turn, error) {
-	login, err := c.connections.Resolve(c.request.Connection)
+	login, err := c.connections.Resolve(ctx, c.request.Connection)
 	if err == nil {
 		err = login.RequireLogin()
 	}
@@ -150,9 +150,9 @@ func (c *caller) conversationFor(ctx context.Context, login connection.Connectio
 		if err != nil {
 			return scope.Group{}, err
 		}
-		state, err := g.ReadOwned(ledger.ByCall)
+		state, err := g.ReadOwned(ctx, ledger.ByCall)
 		switch {
-		case err != nil && g.Listed().WrittenOff():
+		case err != nil && g.Listed().WrittenOff(ctx):
 			continue
 		case err != nil:
 			return scope.Group{}, err
@@ -180,7 +180,7 @@ func (c *caller) message() string {
 // answer was lost is found. A new turn's id is random, since the Hub may remember
 // turns that this store has pruned or lost.
 func (c *caller) startTurn(ctx context.Context) (turnID string, err error) {
-	state, err := c.group.Read()
+	state, err := c.group.Read(ctx)
 	if err != nil {
 		return "", err
 	}

@@ -20,7 +20,7 @@ func finish(ctx context.Context, g scope.Group) bool {
 	if EndTurnIfDone(ctx, g, otherProcessWait) != nil {
 		return false
 	}
-	if state, err := g.Read(); err != nil || state.Head.Turn != nil {
+	if state, err := g.Read(ctx); err != nil || state.Head.Turn != nil {
 		return false
 	}
 	sent, _ := delivery.Send(ctx, g, delivery.Options{})
@@ -30,7 +30,7 @@ func finish(ctx context.Context, g scope.Group) bool {
 // EndTurnIfDone ends the turn of a `call` unless its call is open, or another
 // process is still working on its id after wait.
 func EndTurnIfDone(ctx context.Context, g scope.Group, wait time.Duration) error {
-	return g.WithOpenTurn(ctx, wait, func() error { return endTurn(ctx, g) })
+	return g.WithOpenTurn(ctx, wait, func(ctx context.Context) error { return endTurn(ctx, g) })
 }
 
 // endTurn needs the lock of the call's id.

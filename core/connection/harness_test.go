@@ -86,33 +86,40 @@ type watched struct {
 	name string
 }
 
-func (w watched) Read(key string, limit int) ([]byte, error) {
+func (w watched) Read(ctx context.Context, key string, limit int) ([]byte, error) {
 	if err := w.rig.do(w.name + "read " + key); err != nil {
 		return nil, err
 	}
-	return w.Backend.Read(key, limit)
+	return w.Backend.Read(ctx, key, limit)
 }
 
-func (w watched) Peek(key string, n int) ([]byte, error) {
+func (w watched) Peek(ctx context.Context, key string, n int) ([]byte, error) {
 	if err := w.rig.do(w.name + "read " + key); err != nil {
 		return nil, err
 	}
-	return w.Backend.Peek(key, n)
+	return w.Backend.Peek(ctx, key, n)
 }
 
 // Write can fail before it takes effect, or after.
-func (w watched) Write(key string, data []byte) error {
+func (w watched) Write(ctx context.Context, key string, data []byte) error {
 	if err := w.rig.do(w.name + "write " + key); err != nil {
 		return err
 	}
-	return errors.Join(w.Backend.Write(key, data), w.rig.do(w.name+"wrote "+key))
+	return errors.Join(w.Backend.Write(ctx, key, data), w.rig.do(w.name+"wrote "+key))
 }
 
-func (w watched) Remove(key string) error {
+func (w watched) Swap(ctx context.Context, key string, old, data []byte) error {
+	if err := stores.Expect(ctx, w.Backend, key, old); err != nil {
+		return err
+	}
+	return w.Write(ctx, key, data)
+}
+
+func (w watched) Remove(ctx context.Context, key string) error {
 	if err := w.rig.do(w.name + "remove " + key); err != nil {
 		return err
 	}
-	return w.Backend.Remove(key)
+	return w.Backend.Remove(ctx, key)
 }
 
 type roundTripper func(*http.Request) (*http.Response, error)
@@ -197,7 +204,7 @@ func (r *rig) equal(what string, got, want any) {
 
 func (r *rig) registry() Registry {
 	r.Helper()
-	registry, err := r.process().Registry()
+	registry, err := r.process().Registry(context.Background())
 	r.want(err, nil)
 	return registry
 }
@@ -213,10 +220,10 @@ func (r *rig) activeSessions() (n int) {
 
 // tokensIn counts the values below dir that hold a token.
 func tokensIn(store stores.Backend, dir string) (n int) {
-	names, _ := store.List(dir)
+	names, _ := store.List(context.Background(), dir)
 	for _, name := range names {
 		key := strings.TrimPrefix(dir+"/"+name, "./")
-		if data, _ := store.Read(key, 1<<20); bytes.Contains(data, []byte("bhr_")) || bytes.Contains(data, []byte("bha_")) {
+		if data, _ := store.Read(context.Background(), key, 1<<20); bytes.Contains(data, []byte("bhr_")) || bytes.Contains(data, []byte("bha_")) {
 			n++
 		}
 		n += tokensIn(store, key)

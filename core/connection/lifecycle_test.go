@@ -93,7 +93,7 @@ func TestFreeNameFitsTheLimit(t *testing.T) {
 func TestSecretSizeDoesNotDependOnWhatAPersonChooses(t *testing.T) {
 	r := newRig(t, sandbox.Options{})
 	c := r.login(strings.Repeat("名", 128), strings.Repeat("名", 120))
-	stored, err := r.keyring.Read("credentials/"+c.Key, credentials.MaxBytes)
+	stored, err := r.keyring.Read(t.Context(), "credentials/"+c.Key, credentials.MaxBytes)
 	r.want(err, nil)
 	r.equal("small", len(stored) < 300, true)
 }
@@ -210,7 +210,7 @@ func TestReplacementFailingAtEveryStep(t *testing.T) {
 		if err != nil && !killed {
 			r.equal("active Sessions after a failed login", r.activeSessions(), 1+unreachable)
 		}
-		if _, err := r.process().Resolve("shop"); err != nil {
+		if _, err := r.process().Resolve(t.Context(), "shop"); err != nil {
 			r.Fatal(err)
 		}
 		r.prove(r.login("shop", "alice"), nil)

@@ -99,17 +99,18 @@ func (m *Manager) login(ctx context.Context, request LoginRequest, reuse bool, d
 		return LoginResult{Connection: holder, Existing: live}, err
 	}
 	// A second add of one name waits here, and then finds the first's login.
-	unlock, err := m.lock(ctx, nameLock(request.Name), 0)
+	held, unlock, err := m.lock(ctx, nameLock(request.Name), 0)
 	if errors.Is(err, stores.ErrBusy) {
 		if request.Queued != nil {
 			request.Queued()
 		}
-		unlock, err = m.lock(ctx, nameLock(request.Name), maxConsentWait)
+		held, unlock, err = m.lock(ctx, nameLock(request.Name), maxConsentWait)
 	}
 	if err != nil {
 		return LoginResult{}, err
 	}
 	defer unlock()
+	ctx = held
 	if holder, live, err = m.holderOf(ctx, request, reuse); err != nil || live {
 		return LoginResult{Connection: holder, Existing: live}, err
 	}
@@ -135,7 +136,7 @@ func (m *Manager) login(ctx context.Context, request LoginRequest, reuse bool, d
 // holderOf returns the connection that has the request's name, if any. With
 // reuse it returns the one that acts for that name, and whether it is live.
 func (m *Manager) holderOf(ctx context.Context, request LoginRequest, reuse bool) (holder Connection, live bool, err error) {
-	registry, err := m.Registry()
+	registry, err := m.Registry(ctx)
 	if err != nil {
 		return holder, false, err
 	}
@@ -195,18 +196,18 @@ func (m *Manager) loginAs(ctx context.Context, fresh Connection, request LoginRe
 		return LoginResult{}, fail(err)
 	}
 	fresh.Identity = digests.Of(fresh.HubURL, fresh.App, session.OnBehalfOf)
-	unlock, err := m.lockSystem(ctx, fresh.Binding)
+	held, unlock, err := m.lockSystem(ctx, fresh.Binding)
 	if err != nil {
 		return LoginResult{}, fail(err)
 	}
 	defer unlock()
-	enrolled, err := m.register(ctx, fresh)
+	enrolled, err := m.register(held, fresh)
 	if err != nil {
 		return LoginResult{}, fail(err)
 	}
 	back.end(nil)
-	m.cacheSubject(ctx, fresh.Binding, session.Subject())
-	return m.replaceOlder(ctx, enrolled, drain), nil
+	m.cacheSubject(held, fresh.Binding, session.Subject())
+	return m.replaceOlder(held, enrolled, drain), nil
 }
 
 func (m *Manager) obtainGrant(ctx context.Context, request LoginRequest, back *callback) (grant hub.Grant, asked time.Time, err error) {

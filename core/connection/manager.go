@@ -60,14 +60,12 @@ func (m *Manager) client(b Binding, tokens hub.Tokens) *hub.Client {
 const networkLockWait = time.Minute
 
 // lock takes a lock that its holder may keep across requests.
-func (m *Manager) lock(ctx context.Context, name string, wait time.Duration) (unlock func(), err error) {
-	limited, cancel := context.WithTimeout(ctx, wait)
-	defer cancel()
-	unlock, err = m.Store.Lock(limited, name)
+func (m *Manager) lock(ctx context.Context, name string, wait time.Duration) (held context.Context, unlock func(), err error) {
+	held, unlock, err = m.Store.Lock(ctx, name, wait)
 	if errors.Is(err, stores.ErrBusy) && ctx.Err() != nil {
 		err = ctx.Err()
 	}
-	return unlock, err
+	return held, unlock, err
 }
 
 // loginDir holds what belongs to one login, apart from its secret.

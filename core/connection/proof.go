@@ -33,7 +33,7 @@ func (m *Manager) inspect(ctx context.Context, b Binding) (Connection, hub.Sessi
 		return Connection{}, session, err
 	}
 	// A logout during the request outranks its answer.
-	c, err := m.bound(b)
+	c, err := m.bound(ctx, b)
 	if err == nil {
 		m.noteRejection(ctx, c, "")
 	}
@@ -58,14 +58,14 @@ type Status struct {
 // an error, it returns what is known offline.
 func (m *Manager) Status(ctx context.Context, c Connection) (Status, error) {
 	if err := c.RequireLogin(); err != nil {
-		return Status{Connection: c, Subject: m.CachedSubject(c.Binding)}, err
+		return Status{Connection: c, Subject: m.CachedSubject(ctx, c.Binding)}, err
 	}
 	proven, session, err := m.inspect(ctx, c.Binding)
 	if err != nil {
-		if latest, err := m.bound(c.Binding); err == nil {
+		if latest, err := m.bound(ctx, c.Binding); err == nil {
 			c = latest
 		}
-		return Status{Connection: c, Subject: m.CachedSubject(c.Binding)}, err
+		return Status{Connection: c, Subject: m.CachedSubject(ctx, c.Binding)}, err
 	}
 	proven.Rejected = ""
 	m.cacheSubject(ctx, c.Binding, session.Subject())
@@ -96,8 +96,8 @@ func subjectKey(key string) string { return loginDir(key) + "/subject" }
 
 // CachedSubject is the name that the last login or status saw. Any trouble
 // with the cache only makes it unavailable.
-func (m *Manager) CachedSubject(b Binding) Subject {
-	cached, _, err := subjectKind.Load(m.Store, subjectKey(b.Key))
+func (m *Manager) CachedSubject(ctx context.Context, b Binding) Subject {
+	cached, _, err := subjectKind.Load(ctx, m.Store, subjectKey(b.Key))
 	if err != nil || cached.Binding != b.digest() {
 		return Subject{Status: hub.SubjectUnavailable}
 	}
@@ -106,17 +106,17 @@ func (m *Manager) CachedSubject(b Binding) Subject {
 
 // cacheSubject cannot fail: a name is never worth an error.
 func (m *Manager) cacheSubject(ctx context.Context, b Binding, subject Subject) {
-	if subject.Status == hub.SubjectUnavailable || subject == m.CachedSubject(b) {
+	if subject.Status == hub.SubjectUnavailable || subject == m.CachedSubject(ctx, b) {
 		return
 	}
 	// The registry's lock keeps a name from being written back after a removal.
-	_ = stores.Locked(ctx, m.Store, registryKey, func() error {
-		if _, err := m.bound(b); err != nil {
+	_ = stores.Locked(ctx, m.Store, registryKey, func(ctx context.Context) error {
+		if _, err := m.bound(ctx, b); err != nil {
 			return err
 		}
-		if err := m.Store.Remove(subjectKey(b.Key)); err != nil {
+		if err := m.Store.Remove(ctx, subjectKey(b.Key)); err != nil {
 			return err
 		}
-		return subjectKind.Put(m.Store, subjectKey(b.Key), cachedSubject{b.digest(), storedSubject{subject.Name, subject.Status}})
+		return subjectKind.Put(ctx, m.Store, subjectKey(b.Key), cachedSubject{b.digest(), storedSubject{subject.Name, subject.Status}})
 	})
 }

@@ -17,19 +17,17 @@ type protocolMarks struct{ store stores.Backend }
 
 func noHTTP2Key(origin string) string { return noHTTP2Dir + "/" + digests.Of(origin)[:32] }
 
-func (p protocolMarks) LacksHTTP2(origin string) bool {
-	revision, _ := noHTTP2Kind.Check(p.store, noHTTP2Key(origin))
+func (p protocolMarks) LacksHTTP2(ctx context.Context, origin string) bool {
+	revision, _ := noHTTP2Kind.Check(ctx, p.store, noHTTP2Key(origin))
 	return revision > 0
 }
 
 func (p protocolMarks) Note(ctx context.Context, origin string, lacksHTTP2 bool) {
 	// Whoever holds the lock is noting the same, so it is only tried.
-	ctx, cancel := context.WithCancel(ctx)
-	cancel()
-	_ = stores.Locked(ctx, p.store, noHTTP2Dir, func() error {
-		if err := p.store.Remove(noHTTP2Key(origin)); err != nil || !lacksHTTP2 {
+	_ = stores.LockedWithin(ctx, p.store, noHTTP2Dir, 0, func(ctx context.Context) error {
+		if err := p.store.Remove(ctx, noHTTP2Key(origin)); err != nil || !lacksHTTP2 {
 			return err
 		}
-		return noHTTP2Kind.Put(p.store, noHTTP2Key(origin), struct{}{})
+		return noHTTP2Kind.Put(ctx, p.store, noHTTP2Key(origin), struct{}{})
 	})
 }

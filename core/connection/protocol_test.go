@@ -11,14 +11,14 @@ func TestAProtocolMarkFollowsItsOrigin(t *testing.T) {
 	marks := protocolMarks{stores.NewFiles(t.TempDir())}
 	for _, lacksHTTP2 := range []bool{true, false, true} {
 		marks.Note(t.Context(), origin, lacksHTTP2)
-		if marks.LacksHTTP2(origin) != lacksHTTP2 || marks.LacksHTTP2(origin+":8443") {
+		if marks.LacksHTTP2(t.Context(), origin) != lacksHTTP2 || marks.LacksHTTP2(t.Context(), origin+":8443") {
 			t.Fatalf("after noting %t", lacksHTTP2)
 		}
 	}
-	if err := marks.store.Write(noHTTP2Key(origin), []byte("damaged")); err != nil || marks.LacksHTTP2(origin) {
+	if err := marks.store.Write(t.Context(), noHTTP2Key(origin), []byte("damaged")); err != nil || marks.LacksHTTP2(t.Context(), origin) {
 		t.Fatalf("a damaged mark counts: %v", err)
 	}
-	if marks.Note(t.Context(), origin, true); !marks.LacksHTTP2(origin) {
+	if marks.Note(t.Context(), origin, true); !marks.LacksHTTP2(t.Context(), origin) {
 		t.Error("a damaged mark was not replaced")
 	}
 }

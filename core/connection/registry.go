@@ -176,15 +176,15 @@ func (r *Registry) edit(key string, change func(*Connection)) {
 }
 
 // Registry reads the registry as it is now.
-func (m *Manager) Registry() (Registry, error) {
-	registry, revision, err := m.registry.Glance(m.Store)
+func (m *Manager) Registry(ctx context.Context) (Registry, error) {
+	registry, revision, err := m.registry.Glance(ctx, m.Store)
 	registry.absent = revision == 0
 	return registry, err
 }
 
 // bound is the expected-binding check.
-func (m *Manager) bound(b Binding) (Connection, error) {
-	registry, err := m.Registry()
+func (m *Manager) bound(ctx context.Context, b Binding) (Connection, error) {
+	registry, err := m.Registry(ctx)
 	if err != nil {
 		return Connection{}, err
 	}
@@ -194,28 +194,28 @@ func (m *Manager) bound(b Binding) (Connection, error) {
 // update changes the registry in one write. It is brief, and often undoes or
 // records something, so it goes ahead even when ctx has ended.
 func (m *Manager) update(ctx context.Context, change func(*Registry) error) error {
-	return stores.Locked(context.WithoutCancel(ctx), m.Store, registryKey, func() error {
-		registry, revision, err := registryKind.Load(m.Store, registryKey)
+	return stores.Locked(context.WithoutCancel(ctx), m.Store, registryKey, func(ctx context.Context) error {
+		registry, revision, err := registryKind.Load(ctx, m.Store, registryKey)
 		if err == nil {
 			err = change(&registry)
 		}
 		if err != nil {
 			return err
 		}
-		return registryKind.Save(m.Store, registryKey, revision, registry)
+		return registryKind.Save(ctx, m.Store, registryKey, revision, registry)
 	})
 }
 
 // HasRegistry reports whether there may ever have been a login here.
-func (m *Manager) HasRegistry() bool {
-	registry, err := m.Registry()
+func (m *Manager) HasRegistry(ctx context.Context) bool {
+	registry, err := m.Registry(ctx)
 	return err != nil || !registry.absent
 }
 
 // UpgradeRegistry stores the registry, if there is one, in the current format,
 // after which older programs refuse the home.
 func (m *Manager) UpgradeRegistry(ctx context.Context) error {
-	if registry, err := m.Registry(); err != nil || registry.absent {
+	if registry, err := m.Registry(ctx); err != nil || registry.absent {
 		return err
 	}
 	return m.update(ctx, func(*Registry) error { return nil })
@@ -229,8 +229,8 @@ func (m *Manager) edit(ctx context.Context, key string, change func(*Connection)
 }
 
 // Resolve finds a connection by name or key, or the current one for "".
-func (m *Manager) Resolve(nameOrEmpty string) (Connection, error) {
-	registry, err := m.Registry()
+func (m *Manager) Resolve(ctx context.Context, nameOrEmpty string) (Connection, error) {
+	registry, err := m.Registry(ctx)
 	if err != nil {
 		return Connection{}, err
 	}

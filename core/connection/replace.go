@@ -8,7 +8,7 @@ import (
 // names and becomes current, and the ones it replaces are marked, so a kill
 // leaves them listed.
 func (m *Manager) register(ctx context.Context, fresh Connection) (done enrolment, err error) {
-	registry, err := m.Registry()
+	registry, err := m.Registry(ctx)
 	if err != nil {
 		return done, err
 	}
@@ -25,7 +25,7 @@ func (m *Manager) register(ctx context.Context, fresh Connection) (done enrolmen
 	})
 	// A write that reports failure may still have happened.
 	if err != nil {
-		if _, missing := m.bound(fresh.Binding); missing != nil {
+		if _, missing := m.bound(ctx, fresh.Binding); missing != nil {
 			return done, err
 		}
 	}

@@ -55,12 +55,12 @@ func without(list []Connection, key string) []Connection {
 	return slices.DeleteFunc(list, func(c Connection) bool { return c.Key == key })
 }
 
-func (m *Manager) lockSystem(ctx context.Context, b Binding) (unlock func(), err error) {
+func (m *Manager) lockSystem(ctx context.Context, b Binding) (held context.Context, unlock func(), err error) {
 	return m.lock(ctx, "logins/system-"+digests.Of(b.HubURL, b.App, b.Workspace)[:32], networkLockWait)
 }
 
 func (m *Manager) retireNamed(ctx context.Context, name string, options RetireOptions, drain Drain, finish func(*Registry, Connection)) (Retirement, error) {
-	c, err := m.Resolve(name)
+	c, err := m.Resolve(ctx, name)
 	goneHub := ""
 	if options.Forget {
 		goneHub = c.HubURL
@@ -69,12 +69,12 @@ func (m *Manager) retireNamed(ctx context.Context, name string, options RetireOp
 	if err != nil {
 		return Retirement{}, err
 	}
-	unlock, err := m.lockSystem(ctx, c.Binding)
+	held, unlock, err := m.lockSystem(ctx, c.Binding)
 	if err != nil {
 		return Retirement{Connection: c}, err
 	}
 	defer unlock()
-	return m.retire(ctx, c.Key, options, drain, finish)
+	return m.retire(held, c.Key, options, drain, finish)
 }
 
 // retire ends a login in steps that a rerun can repeat: stop new turns,
@@ -138,21 +138,21 @@ func (m *Manager) revoke(ctx context.Context, c Connection) error {
 // erase logs a connection out locally.
 func (m *Manager) erase(ctx context.Context, c Connection) error {
 	// A refresh in flight must save before the deletion, not after it.
-	unlock, err := m.lockTokens(ctx, c.Key)
+	held, unlock, err := m.lockTokens(ctx, c.Key)
 	if err != nil {
 		return err
 	}
-	err = m.edit(ctx, c.Key, func(c *Connection) {
+	err = m.edit(held, c.Key, func(c *Connection) {
 		c.SessionID, c.Rejected, c.Retiring = "", "", true
 		c.CreatedAt, c.ExpiresAt = time.Time{}, time.Time{}
 	})
 	if err == nil {
-		err = credentialFault(m.credentials(c).Delete(ctx, c.Key))
+		err = credentialFault(m.credentials(c).Delete(held, c.Key))
 	}
 	unlock()
 	if err != nil {
 		return err
 	}
 	// The key is never used again, so its lock guards nothing now.
-	return m.Store.RemoveAll(loginDir(c.Key))
+	return m.Store.RemoveAll(ctx, loginDir(c.Key))
 }

@@ -52,12 +52,12 @@ func (firstToken) Renew(context.Context, string) (string, bool, error) {
 // only deletes those on goneHub. One whose name is locked is still running,
 // unless ours is that name. What fails stays staged for the next sweep.
 func (m *Manager) sweepStaged(ctx context.Context, ours, goneHub string) {
-	registry, _ := m.Registry()
+	registry, _ := m.Registry(ctx)
 	for _, c := range registry.Staged {
 		if c.Name == ours {
 			m.discardStaged(ctx, c, c.HubURL != goneHub)
-		} else if unlock, err := m.lock(ctx, nameLock(c.Name), 0); err == nil {
-			m.discardStaged(ctx, c, c.HubURL != goneHub)
+		} else if held, unlock, err := m.lock(ctx, nameLock(c.Name), 0); err == nil {
+			m.discardStaged(held, c, c.HubURL != goneHub)
 			unlock()
 		}
 	}
@@ -66,7 +66,7 @@ func (m *Manager) sweepStaged(ctx context.Context, ours, goneHub string) {
 // discardStaged needs the lock of the login's name.
 func (m *Manager) discardStaged(ctx context.Context, c Connection, revoke bool) {
 	// It may have been registered before the lock came free.
-	if registry, _ := m.Registry(); !slices.ContainsFunc(registry.Staged, func(staged Connection) bool { return staged.Key == c.Key }) {
+	if registry, _ := m.Registry(ctx); !slices.ContainsFunc(registry.Staged, func(staged Connection) bool { return staged.Key == c.Key }) {
 		return
 	}
 	if revoke {

@@ -1,6 +1,7 @@
 package connection
 
 import (
+	"context"
 	"errors"
 	"testing"
 	"time"
@@ -29,19 +30,19 @@ func TestUpgradeHandsEachNameToItsPersonsNewestLogin(t *testing.T) {
 	r.want(r.process().UpgradeRegistry(t.Context()), nil)
 	r.equal("writes to a new home", r.count("write"), 0)
 
-	r.want(firstRegistryKind.Put(r.home, registryKey, jsontext.Value(firstRegistry)), nil)
+	r.want(firstRegistryKind.Put(t.Context(), r.home, registryKey, jsontext.Value(firstRegistry)), nil)
 	for range 3 {
 		r.equal("states", r.states(), "shop-old:cleanup_required work-old:cleanup_required shop+shop-2+work:logged_in shop-3:cleanup_required")
 		r.equal("current", r.registry().Current, "k3")
 		r.want(r.process().UpgradeRegistry(t.Context()), nil)
 	}
-	_, _, err := firstRegistryKind.Load(r.home, registryKey)
+	_, _, err := firstRegistryKind.Load(t.Context(), r.home, registryKey)
 	r.equal("the first release refuses it", errors.Is(err, stores.ErrNewer), true)
 }
 
 func storedShape[T any](r *rig, kind stores.Kind[T], value T) string {
-	r.want(kind.Put(r.home, kind.Schema, value), nil)
-	raw, err := r.home.Read(kind.Schema, kind.Limit)
+	r.want(kind.Put(context.Background(), r.home, kind.Schema, value), nil)
+	raw, err := r.home.Read(context.Background(), kind.Schema, kind.Limit)
 	r.want(err, nil)
 	return gjson.GetBytes(raw, "[version,data]").Raw
 }

@@ -42,7 +42,7 @@ func (t *tokenSource) Renew(ctx context.Context, rejected string) (token string,
 	case <-ctx.Done():
 		return "", false, ctx.Err()
 	}
-	c, err := t.manager.bound(t.binding)
+	c, err := t.manager.bound(ctx, t.binding)
 	if err != nil {
 		return "", false, err
 	}
@@ -77,7 +77,7 @@ func (t *tokenSource) replaceHeld(ctx context.Context, c Connection, rejected st
 		return false, nil
 	}
 	// A keyring or a refresh takes long enough for a logout to pass.
-	_, err = m.bound(t.binding)
+	_, err = m.bound(ctx, t.binding)
 	return refreshed, err
 }
 
@@ -96,18 +96,19 @@ func (m *Manager) usable(s secret, rejected string) bool {
 	return s.Access != "" && s.Access != rejected && m.now().Before(s.RenewAt)
 }
 
-func (m *Manager) lockTokens(ctx context.Context, key string) (unlock func(), err error) {
+func (m *Manager) lockTokens(ctx context.Context, key string) (held context.Context, unlock func(), err error) {
 	return m.lock(ctx, loginDir(key)+"/tokens", networkLockWait)
 }
 
 // refreshOnce refreshes unless whoever held the lock before did.
 func (m *Manager) refreshOnce(ctx context.Context, b Binding, rejected string) (_ secret, refreshed bool, err error) {
-	unlock, err := m.lockTokens(ctx, b.Key)
+	// New tokens must be saved whatever becomes of the locks of the step that needs them.
+	ctx, unlock, err := m.lockTokens(stores.WithoutLocks(ctx), b.Key)
 	if err != nil {
 		return secret{}, false, err
 	}
 	defer unlock()
-	c, err := m.bound(b)
+	c, err := m.bound(ctx, b)
 	if err != nil {
 		return secret{}, false, err
 	}
@@ -145,7 +146,7 @@ var attemptKind = stores.Kind[attempt]{Schema: "bailinghub.refresh", Version: 1,
 // it, that saves the login, and if it did, the login was lost already.
 func (m *Manager) refresh(ctx context.Context, c Connection, token string) (secret, error) {
 	key, this := loginDir(c.Key)+"/refresh", attempt{TokenDigest: digests.Of(token)}
-	last, _, err := attemptKind.Load(m.Store, key)
+	last, _, err := attemptKind.Load(ctx, m.Store, key)
 	if err != nil {
 		return secret{}, err
 	}
@@ -154,12 +155,12 @@ func (m *Manager) refresh(ctx context.Context, c Connection, token string) (secr
 	if inDoubt && last.Spent {
 		return secret{}, lost
 	}
-	if err := attemptKind.Put(m.Store, key, this); err != nil {
+	if err := attemptKind.Put(ctx, m.Store, key, this); err != nil {
 		return secret{}, err
 	}
 	unspent := func() {
 		if !inDoubt {
-			_ = m.Store.Remove(key) // if it stays, a later refusal is merely called login_lost
+			_ = m.Store.Remove(ctx, key) // if it stays, a later refusal is merely called login_lost
 		}
 	}
 	// This is the last write before the request, so none of ours takes the room that it finds.
@@ -193,7 +194,7 @@ func (m *Manager) refresh(ctx context.Context, c Connection, token string) (secr
 	}
 	if err != nil {
 		this.Spent = true
-		_ = attemptKind.Put(m.Store, key, this) // if this fails too, the token stays in doubt
+		_ = attemptKind.Put(ctx, m.Store, key, this) // if this fails too, the token stays in doubt
 		return secret{}, err
 	}
 	// The end moves when the local clock was corrected.

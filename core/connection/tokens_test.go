@@ -132,9 +132,9 @@ func TestAnotherBindingSendsNothing(t *testing.T) {
 		change(&changed.Binding)
 		r.prove(changed, fault.BindingChanged)
 	}
-	bobs, err := r.keyring.Read("credentials/"+other.Key, 1<<20)
+	bobs, err := r.keyring.Read(t.Context(), "credentials/"+other.Key, 1<<20)
 	r.want(err, nil)
-	r.want(r.keyring.Write("credentials/"+c.Key, bobs), nil)
+	r.want(r.keyring.Write(t.Context(), "credentials/"+c.Key, bobs), nil)
 	r.prove(c, fault.BindingChanged)
 	r.equal("requests", r.count("send"), 0)
 }
@@ -323,13 +323,13 @@ func TestNameCacheMasksNothing(t *testing.T) {
 	status, err := r.process().Status(t.Context(), c)
 	r.want(err, nil)
 	r.equal("fresh name", status.Subject.Name, "alice")
-	r.equal("cached", r.process().CachedSubject(c.Binding).Status, "unavailable")
+	r.equal("cached", r.process().CachedSubject(t.Context(), c.Binding).Status, "unavailable")
 
 	r.before = nil
-	r.want(r.home.Write(subjectKey(c.Key), []byte("{")), nil)
+	r.want(r.home.Write(t.Context(), subjectKey(c.Key), []byte("{")), nil)
 	_, err = r.process().Status(t.Context(), c)
 	r.want(err, nil)
-	r.equal("repaired", r.process().CachedSubject(c.Binding).Name, "alice")
+	r.equal("repaired", r.process().CachedSubject(t.Context(), c.Binding).Name, "alice")
 
 	_, err = r.control().Revoke(t.Context(), "alice")
 	r.want(err, nil)

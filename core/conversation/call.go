@@ -31,7 +31,7 @@ func (c *Conversation) Ledger() ledger.Ledger { return ledger.Ledger{Store: c.st
 // ownCall loads a record that the conversation names. It is nil if the record was
 // never written, or if its id never ran here and has moved to another conversation.
 func (s *State) ownCall(record string) (*ledger.Call, error) {
-	call, err := s.Ledger().Load(record)
+	call, err := s.Ledger().Load(s.ctx, record)
 	if err == nil && call == nil {
 		err = s.RequireAbsent(record)
 	}
@@ -123,7 +123,7 @@ func (tx *Tx) Reserve(ctx context.Context, turn *Turn, call *ledger.Call, isNew 
 	tx.beside = append(tx.beside, func() error { return tx.Ledger().AddAlias(ctx, call) })
 	if !call.ReadOnly {
 		tx.listOpen(call, false)
-		tx.beside = append(tx.beside, func() error { return tx.Ledger().AddGuard(call) })
+		tx.beside = append(tx.beside, func() error { return tx.Ledger().AddGuard(ctx, call) })
 	}
 	return nil
 }
@@ -135,14 +135,14 @@ func (tx *Tx) Sending(call *ledger.Call) {
 }
 
 func (tx *Tx) putAfter(call *ledger.Call) {
-	tx.after = append(tx.after, func() error { return tx.Ledger().Put(call) })
+	tx.after = append(tx.after, func() error { return tx.Ledger().Put(tx.ctx, call) })
 }
 
 // SaveCall stores where one of the conversation's calls stands, even if ctx has
 // ended. The caller holds the call's lock.
 func (c *Conversation) SaveCall(ctx context.Context, call *ledger.Call) error {
 	if !call.Open() {
-		if err := c.Ledger().Put(call); err != nil || call.PlainRead() {
+		if err := c.Ledger().Put(ctx, call); err != nil || call.PlainRead() {
 			return err
 		}
 	}

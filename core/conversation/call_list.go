@@ -86,7 +86,7 @@ func (s *State) CallsOf(run Run) iter.Seq2[*ledger.Call, error] {
 func (s *State) AllCalls() (calls []*ledger.Call, err error) {
 	if _, byCall := callIDIn(s.ID); s.Head.Pruned || byCall && s.Scope.State == Unselected {
 		// Pruning removed the list.
-		for call, err := range s.Ledger().All() {
+		for call, err := range s.Ledger().All(s.ctx) {
 			if err != nil {
 				return nil, err
 			}

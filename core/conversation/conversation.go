@@ -7,6 +7,7 @@
 package conversation
 
 import (
+	"context"
 	"slices"
 
 	"bailinghub/core/digests"
@@ -73,19 +74,21 @@ type State struct {
 	Scope Scope
 	Head  Head
 
+	// ctx is that of the Read or Update which made the state, for reading its parts.
+	ctx                         context.Context
 	scopeRevision, headRevision int64
 	// pruning means that Head.Pruned is so far stored only as a mark.
 	pruning bool
 }
 
 // Read takes no lock.
-func (c *Conversation) Read() (*State, error) {
-	s := &State{Conversation: c}
+func (c *Conversation) Read(ctx context.Context) (*State, error) {
+	s := &State{Conversation: c, ctx: ctx}
 	if err := s.loadScope(); err != nil || !s.Scope.Business() {
 		return s, err
 	}
 	var err error
-	if s.Head, s.headRevision, err = headKind.Load(c.store, c.key("head")); err != nil {
+	if s.Head, s.headRevision, err = headKind.Load(ctx, c.store, c.key("head")); err != nil {
 		return s, err
 	}
 	if s.headRevision > 0 {
@@ -99,16 +102,16 @@ func (c *Conversation) Read() (*State, error) {
 }
 
 func (s *State) loadScope() (err error) {
-	if s.Scope, s.scopeRevision, err = s.scope.Load(s.store); err != nil || s.scopeRevision > 0 {
+	if s.Scope, s.scopeRevision, err = s.scope.Load(s.ctx, s.store); err != nil || s.scopeRevision > 0 {
 		return err
 	}
-	others, err := s.store.List(s.dir())
+	others, err := s.store.List(s.ctx, s.dir())
 	switch {
 	case err != nil:
 		return err
 	case slices.Contains(others, "scope"):
 		// It was written between the two reads.
-		if s.Scope, s.scopeRevision, err = s.scope.Load(s.store); err != nil || s.scopeRevision > 0 {
+		if s.Scope, s.scopeRevision, err = s.scope.Load(s.ctx, s.store); err != nil || s.scopeRevision > 0 {
 			return err
 		}
 		return stores.Corrupt(s.key("scope"), "listed but unreadable")
@@ -121,8 +124,8 @@ func (s *State) loadScope() (err error) {
 }
 
 // Existing is Read for commands that make no sense on an unknown id.
-func (c *Conversation) Existing() (*State, error) {
-	s, err := c.Read()
+func (c *Conversation) Existing(ctx context.Context) (*State, error) {
+	s, err := c.Read(ctx)
 	if err == nil && s.Scope.State == Unselected {
 		err = fault.ConversationNotFound.New("there is no conversation with this id")
 	}

@@ -1,6 +1,7 @@
 package conversation
 
 import (
+	"context"
 	"errors"
 	"flag"
 	"fmt"
@@ -26,22 +27,29 @@ type meter struct {
 	failHead      bool
 }
 
-func (m *meter) Read(key string, limit int) ([]byte, error) {
-	data, err := m.Backend.Read(key, limit)
+func (m *meter) Read(ctx context.Context, key string, limit int) ([]byte, error) {
+	data, err := m.Backend.Read(ctx, key, limit)
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	m.bytes += len(data)
 	return data, err
 }
 
-func (m *meter) Write(key string, data []byte) error {
+func (m *meter) Write(ctx context.Context, key string, data []byte) error {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	if m.failHead && strings.HasSuffix(key, "/head") {
 		return &stores.Error{Kind: stores.ErrIO, Where: key}
 	}
 	m.writes, m.bytes = m.writes+1, m.bytes+len(data)
-	return m.Backend.Write(key, data)
+	return m.Backend.Write(ctx, key, data)
+}
+
+func (m *meter) Swap(ctx context.Context, key string, old, data []byte) error {
+	if err := stores.Expect(ctx, m.Backend, key, old); err != nil {
+		return err
+	}
+	return m.Write(ctx, key, data)
 }
 
 type fixture struct {
@@ -67,7 +75,7 @@ func (f fixture) step(change func(*Tx) error) {
 
 func (f fixture) state() *State {
 	f.t.Helper()
-	state, err := f.Read()
+	state, err := f.Read(f.t.Context())
 	if err != nil {
 		f.t.Fatal(err)
 	}

@@ -17,8 +17,8 @@ const writtenOffDir = "written-off"
 var writeOffKind = stores.Kind[time.Time]{Schema: "bailinghub.written-off", Version: 1, Limit: 1 << 10}
 
 // Damaged reports a conversation that cannot be read whole.
-func (l Listed) Damaged() bool {
-	state, err := l.Read()
+func (l Listed) Damaged(ctx context.Context) bool {
+	state, err := l.Read(ctx)
 	if err == nil {
 		return state.Scope.State == Lost || errors.Is(state.Verify(), stores.ErrCorrupt)
 	}
@@ -27,23 +27,23 @@ func (l Listed) Damaged() bool {
 
 // WriteOff notes that a person has given up a damaged conversation.
 func (l Listed) WriteOff(ctx context.Context) error {
-	return stores.Locked(ctx, l.store, writtenOffDir, func() error {
-		return writeOffKind.Put(l.store, writtenOffDir+"/"+l.hash, time.Now().UTC())
+	return stores.Locked(ctx, l.store, writtenOffDir, func(ctx context.Context) error {
+		return writeOffKind.Put(ctx, l.store, writtenOffDir+"/"+l.hash, time.Now().UTC())
 	})
 }
 
 // WrittenOff reports a conversation that was written off and is still damaged.
-func (l Listed) WrittenOff() bool {
-	revision, _ := writeOffKind.Check(l.store, writtenOffDir+"/"+l.hash)
-	return revision > 0 && l.Damaged()
+func (l Listed) WrittenOff(ctx context.Context) bool {
+	revision, _ := writeOffKind.Check(ctx, l.store, writtenOffDir+"/"+l.hash)
+	return revision > 0 && l.Damaged(ctx)
 }
 
 // WithoutWrittenOff reads the notes once for a whole listing.
-func WithoutWrittenOff(store stores.Backend, listed []Listed) ([]Listed, error) {
-	names, err := store.List(writtenOffDir)
+func WithoutWrittenOff(ctx context.Context, store stores.Backend, listed []Listed) ([]Listed, error) {
+	names, err := store.List(ctx, writtenOffDir)
 	return slices.DeleteFunc(listed, func(l Listed) bool {
 		_, noted := slices.BinarySearch(names, l.hash)
-		return noted && l.Damaged()
+		return noted && l.Damaged(ctx)
 	}), err
 }
 
@@ -71,6 +71,6 @@ func (s *State) Verify() error {
 	if _, err := s.OpenCalls(); err != nil {
 		return err
 	}
-	_, _, err := windowKind.Load(s.store, s.key("tools"))
+	_, _, err := windowKind.Load(s.ctx, s.store, s.key("tools"))
 	return err
 }

@@ -27,7 +27,7 @@ type format struct {
 // Registry is what an upgrade needs of the connections.
 type Registry interface {
 	// HasRegistry is false only if there certainly is none.
-	HasRegistry() bool
+	HasRegistry(ctx context.Context) bool
 	UpgradeRegistry(context.Context) error
 }
 
@@ -35,17 +35,17 @@ type Registry interface {
 // off anywhere, and run by several processes at once. When there is nothing to do
 // it costs one read.
 func Upgrade(ctx context.Context, store stores.Backend, registry Registry) error {
-	current, revision, err := formatKind.Load(store, formatKey)
+	current, revision, err := formatKind.Load(ctx, store, formatKey)
 	switch {
 	case errors.Is(err, stores.ErrCorrupt):
 		// It is made again from the conversations.
 	case err != nil:
 		return err
-	case revision > 0 && !slices.ContainsFunc(current.Unreadable, func(folder string) bool { return Listed{store, folder}.upgradable() }):
+	case revision > 0 && !slices.ContainsFunc(current.Unreadable, func(folder string) bool { return Listed{store, folder}.upgradable(ctx) }):
 		return nil
 	case revision == 0:
 		// A store without a login has no calls, and must not be created by a look at it.
-		if !registry.HasRegistry() {
+		if !registry.HasRegistry(ctx) {
 			return nil
 		}
 	}
@@ -53,8 +53,8 @@ func Upgrade(ctx context.Context, store stores.Backend, registry Registry) error
 }
 
 // upgradable reports that nothing stands in the way of MoveCalls any more.
-func (l Listed) upgradable() bool {
-	state, err := l.Read()
+func (l Listed) upgradable(ctx context.Context) bool {
+	state, err := l.Read(ctx)
 	if err == nil && state.Head.Format1 != nil {
 		_, err = state.readFormat1Calls()
 	}
@@ -67,12 +67,12 @@ const Always = -1
 // UpgradeAll visits every conversation, unless another process has done so since
 // the format record was at revision seen.
 func UpgradeAll(ctx context.Context, store stores.Backend, registry Registry, seen int64) error {
-	unlock, err := store.Lock(ctx, stores.LockName("format", "upgrade"))
+	ctx, unlock, err := store.Lock(ctx, stores.LockName("format", "upgrade"), stores.Forever)
 	if err != nil {
 		return err
 	}
 	defer unlock()
-	before, revision, _ := formatKind.Load(store, formatKey)
+	before, revision, _ := formatKind.Load(ctx, store, formatKey)
 	if revision > 0 && seen != Always && revision != seen {
 		return nil
 	}
@@ -92,16 +92,16 @@ func UpgradeAll(ctx context.Context, store stores.Backend, registry Registry, se
 	if _, _, err := (ledger.Ledger{Store: store}).Reindex(ctx); err != nil {
 		return err
 	}
-	return formatKind.Replace(store, formatKey, format{unreadable})
+	return formatKind.Replace(ctx, store, formatKey, format{unreadable})
 }
 
 func moveAllCalls(ctx context.Context, store stores.Backend) (unreadable []string, err error) {
-	all, err := All(store)
+	all, err := All(ctx, store)
 	if err != nil {
 		return nil, err
 	}
 	// A conversation whose folder is gone is known only to the pending index.
-	pending, _ := Pending(store)
+	pending, _ := Pending(ctx, store)
 	var mu sync.Mutex
 	var workers errgroup.Group
 	workers.SetLimit(16)
@@ -125,7 +125,7 @@ func (l Listed) moveCalls(ctx context.Context) error {
 	if err := ctx.Err(); err != nil {
 		return err
 	}
-	state, err := l.Read()
+	state, err := l.Read(ctx)
 	switch {
 	case err != nil:
 		return err
@@ -137,8 +137,8 @@ func (l Listed) moveCalls(ctx context.Context) error {
 
 // RequireAllUpgraded refuses a write by `call` or `mcp` while the ledger may lack
 // calls that it would have to be compared with.
-func RequireAllUpgraded(store stores.Backend, id ledger.ID, acting Member) error {
-	current, _, err := formatKind.Load(store, formatKey)
+func RequireAllUpgraded(ctx context.Context, store stores.Backend, id ledger.ID, acting Member) error {
+	current, _, err := formatKind.Load(ctx, store, formatKey)
 	if err != nil || current.Unreadable == nil {
 		return err
 	}
@@ -153,7 +153,7 @@ func RequireAllUpgraded(store stores.Backend, id ledger.ID, acting Member) error
 			return fault.StorageCorrupt.New("this id is in a conversation that cannot be read, so it may have run").
 				Detailed("%s", listed.Folder()).Dispatched(fault.DispatchUnknown)
 		}
-		if listed.mayConcern(acting) && !listed.WrittenOff() {
+		if listed.mayConcern(ctx, acting) && !listed.WrittenOff(ctx) {
 			return fault.StorageCorrupt.New("a conversation from an earlier release cannot be read, so this write cannot be checked against its calls").
 				Detailed("%s", listed.Folder())
 		}
@@ -163,8 +163,8 @@ func RequireAllUpgraded(store stores.Backend, id ledger.ID, acting Member) error
 
 // mayConcern reports that, for all that can be read, the conversation may have an
 // open write or an MCP request id of this person.
-func (l Listed) mayConcern(acting Member) bool {
-	state, err := inFolder(l.store, l.hash).Read()
+func (l Listed) mayConcern(ctx context.Context, acting Member) bool {
+	state, err := inFolder(l.store, l.hash).Read(ctx)
 	switch {
 	case state.Scope.Business() && !slices.ContainsFunc(state.Scope.Members, acting.SamePerson):
 		return false

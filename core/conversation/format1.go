@@ -116,7 +116,7 @@ func (s *State) readFormat1Calls() ([]*ledger.Call, error) {
 	if entries == nil {
 		entries = map[string]format1Entry{}
 	}
-	names, err := s.store.List(s.key("journal"))
+	names, err := s.store.List(s.ctx, s.key("journal"))
 	if err != nil {
 		return nil, err
 	}
@@ -164,11 +164,11 @@ func (s *State) fromFormat1(old format1Call) (*ledger.Call, error) {
 // MoveCalls takes a conversation's calls from format 1 to the ledger, which
 // the caller then reindexes. It can be cut off anywhere and run again.
 func (c *Conversation) MoveCalls(ctx context.Context) error {
-	if state, err := c.Read(); err != nil || state.Head.Format1 == nil {
+	if state, err := c.Read(ctx); err != nil || state.Head.Format1 == nil {
 		return err
 	}
 	// A process of format 1 may still be running, and takes this lock instead of ours.
-	return stores.Locked(ctx, c.store, c.key("conversation"), func() error {
+	return stores.Locked(ctx, c.store, c.key("conversation"), func(ctx context.Context) error {
 		// Once the head is in today's format, that process can change nothing here.
 		err := c.Update(ctx, func(tx *Tx) error {
 			tx.changed, tx.keepsTime = true, true
@@ -193,10 +193,10 @@ func (tx *Tx) moveCalls() error {
 	for _, call := range calls {
 		tx.parts = append(tx.parts, func() error {
 			// A record that is there is at least as new.
-			if known, err := tx.Ledger().Load(call.Name()); known != nil || err != nil {
+			if known, err := tx.Ledger().Load(tx.ctx, call.Name()); known != nil || err != nil {
 				return err
 			}
-			return tx.Ledger().Put(call)
+			return tx.Ledger().Put(tx.ctx, call)
 		})
 		tx.listCall(call)
 		if call.Open() {

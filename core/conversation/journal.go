@@ -34,12 +34,12 @@ func (s *State) entry(name string) (entry, error) {
 	if recent, ok := s.Head.Recent[name]; ok {
 		return recent, nil
 	}
-	stored, _, err := entryKind.Load(s.store, s.key("journal/"+name))
+	stored, _, err := entryKind.Load(s.ctx, s.store, s.key("journal/"+name))
 	return stored, err
 }
 
 func (s *State) verifyJournal() error {
-	names, err := s.store.List(s.key("journal"))
+	names, err := s.store.List(s.ctx, s.key("journal"))
 	for _, name := range names {
 		if err == nil && !strings.HasPrefix(name, format1CallPrefix) {
 			_, err = s.entry(name)

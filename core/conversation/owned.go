@@ -118,16 +118,16 @@ func MemberOf(a ledger.Actor) Member {
 
 // LockTurns is held while `call` or `mcp` opens or ends one of the conversation's
 // turns. For `call` it is the lock of its id, so a turn cannot end under a request.
-func (s *State) LockTurns(ctx context.Context) (unlock func(), err error) {
+func (s *State) LockTurns(ctx context.Context, wait time.Duration) (held context.Context, unlock func(), err error) {
 	if s.Owner() == ledger.ByCall {
-		return s.Ledger().Lock(ctx, s.CallID("", "").Key())
+		return s.Ledger().Lock(ctx, s.CallID("", "").Key(), wait)
 	}
-	return s.store.Lock(ctx, stores.LockName("turns", s.hash[:32]))
+	return s.store.Lock(ctx, stores.LockName("turns", s.hash[:32]), wait)
 }
 
 // LockServer is held by an MCP server for as long as it lives.
-func (c *Conversation) LockServer(ctx context.Context, server string) (unlock func(), err error) {
-	return c.store.Lock(ctx, stores.LockName("server", server))
+func (c *Conversation) LockServer(ctx context.Context, server string, wait time.Duration) (held context.Context, unlock func(), err error) {
+	return c.store.Lock(ctx, stores.LockName("server", server), wait)
 }
 
 // SetServers records the MCP servers that work in the open turn.
@@ -149,8 +149,8 @@ func (tx *Tx) CarryGuard(carry bool) {
 }
 
 // ReadOwned refuses a conversation that has an id which owner needs, but is not owner's.
-func (c *Conversation) ReadOwned(owner ledger.Owner) (*State, error) {
-	state, err := c.Read()
+func (c *Conversation) ReadOwned(ctx context.Context, owner ledger.Owner) (*State, error) {
+	state, err := c.Read(ctx)
 	switch {
 	case err != nil || state.Scope.State == Unselected:
 		return state, err
@@ -164,14 +164,12 @@ func (c *Conversation) ReadOwned(owner ledger.Owner) (*State, error) {
 
 // WithOpenTurn runs work under LockTurns. It does nothing if no turn is open, or if
 // another process still holds the lock after wait, since that one sees to the turn.
-func (c *Conversation) WithOpenTurn(ctx context.Context, wait time.Duration, work func() error) error {
-	state, err := c.Read()
+func (c *Conversation) WithOpenTurn(ctx context.Context, wait time.Duration, work func(context.Context) error) error {
+	state, err := c.Read(ctx)
 	if err != nil || state.Head.Turn == nil {
 		return err
 	}
-	ctx, cancel := context.WithTimeout(ctx, wait)
-	defer cancel()
-	unlock, err := state.LockTurns(ctx)
+	held, unlock, err := state.LockTurns(ctx, wait)
 	if errors.Is(err, stores.ErrBusy) {
 		return nil
 	}
@@ -179,5 +177,5 @@ func (c *Conversation) WithOpenTurn(ctx context.Context, wait time.Duration, wor
 		return err
 	}
 	defer unlock()
-	return work()
+	return work(held)
 }

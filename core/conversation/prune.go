@@ -1,7 +1,6 @@
 package conversation
 
 import (
-	"context"
 	"errors"
 	"maps"
 	"strings"
@@ -15,7 +14,7 @@ import (
 const pruningMark = "pruning"
 
 func (s *State) loadPruningMark() error {
-	_, err := s.store.Read(s.key(pruningMark), 0)
+	_, err := s.store.Read(s.ctx, s.key(pruningMark), 0)
 	if errors.Is(err, stores.ErrAbsent) {
 		return nil
 	}
@@ -25,31 +24,29 @@ func (s *State) loadPruningMark() error {
 }
 
 // DropWindow frees the room of the last turn's tools, which nothing reads again.
-func (tx *Tx) DropWindow() error { return tx.store.Remove(tx.key("tools")) }
+func (tx *Tx) DropWindow() error { return tx.store.Remove(tx.ctx, tx.key("tools")) }
 
 // Prune drops the text, and the records of calls that cannot have changed anything.
 // A host's conversation keeps its scope and head, so that its id cannot start
 // afresh. That of a `call` goes whole, since the ledger is all that its id needs.
-func (tx *Tx) Prune(ctx context.Context) error {
-	noWait, cancel := context.WithCancel(ctx)
-	cancel()
+func (tx *Tx) Prune() error {
 	if err := tx.RequireUpgraded(); err != nil {
 		return err
 	}
 	if tx.Owner() == ledger.ByCall {
-		unlock, err := tx.LockTurns(noWait)
+		_, unlock, err := tx.LockTurns(tx.ctx, 0)
 		if err != nil {
 			return err
 		}
 		defer unlock()
 	}
 	if !tx.Head.Pruned {
-		if err := tx.store.Write(tx.key(pruningMark), nil); err != nil {
+		if err := tx.store.Write(tx.ctx, tx.key(pruningMark), nil); err != nil {
 			return err
 		}
 		tx.Head.Pruned, tx.Head.Outbox.Tail, tx.pruning = true, nil, true
 	}
-	if err := errors.Join(tx.store.RemoveAll(tx.key("outbox")), tx.DropWindow(), tx.dropHarmlessCalls(noWait)); err != nil {
+	if err := errors.Join(tx.store.RemoveAll(tx.ctx, tx.key("outbox")), tx.DropWindow(), tx.dropHarmlessCalls()); err != nil {
 		return err
 	}
 	if tx.Owner() == ledger.ByCall {
@@ -58,7 +55,7 @@ func (tx *Tx) Prune(ctx context.Context) error {
 	}
 	tx.changed = tx.changed || tx.pruning || tx.Head.Calls.Pages > 0 || len(tx.Head.Calls.Newest) > 0
 	tx.Head.Calls = callList{}
-	tx.after = append(tx.after, func() error { return tx.store.RemoveAll(tx.key(callPagesDir)) })
+	tx.after = append(tx.after, func() error { return tx.store.RemoveAll(tx.ctx, tx.key(callPagesDir)) })
 	tx.removeAfter(pruningMark)
 	return tx.dropAppliedNotes()
 }
@@ -66,13 +63,13 @@ func (tx *Tx) Prune(ctx context.Context) error {
 // removeWhole first empties the conversation's pending mark. Otherwise a power cut
 // could bring back an old one, and the missing folder would look like damage.
 func (tx *Tx) removeWhole() error {
-	if err := tx.store.Write(tx.markKey(), nil); err != nil {
+	if err := tx.store.Write(tx.ctx, tx.markKey(), nil); err != nil {
 		return err
 	}
-	if err := tx.store.RemoveAll(tx.dir()); err != nil {
+	if err := tx.store.RemoveAll(tx.ctx, tx.dir()); err != nil {
 		return err
 	}
-	return tx.Unlist()
+	return tx.Unlist(tx.ctx)
 }
 
 // harmless also covers the attempts of format 1 that never ran, of which one write
@@ -81,19 +78,20 @@ func harmless(call *ledger.Call) bool {
 	return call != nil && (call.PlainRead() || call.NeverRan() && call.Guard == "")
 }
 
-func (tx *Tx) dropHarmlessCalls(noWait context.Context) error {
+func (tx *Tx) dropHarmlessCalls() error {
 	calls, err := tx.listedRecords()
 	for _, call := range calls {
 		if harmless(call) && err == nil {
-			err = tx.dropIfHarmless(noWait, call)
+			err = tx.dropIfHarmless(call)
 		}
 	}
 	return err
 }
 
-func (tx *Tx) dropIfHarmless(noWait context.Context, call *ledger.Call) error {
+func (tx *Tx) dropIfHarmless(call *ledger.Call) error {
+	ctx := tx.ctx
 	if tx.Owner() != ledger.ByCall {
-		unlock, err := tx.Ledger().Lock(noWait, call.Key)
+		held, unlock, err := tx.Ledger().Lock(ctx, call.Key, 0)
 		if errors.Is(err, stores.ErrBusy) {
 			// Its id is being used again.
 			return nil
@@ -102,17 +100,18 @@ func (tx *Tx) dropIfHarmless(noWait context.Context, call *ledger.Call) error {
 			return err
 		}
 		defer unlock()
+		ctx = held
 	}
 	call, err := tx.ownCall(call.Name())
 	if !harmless(call) {
 		return err
 	}
-	return tx.Ledger().Remove(call)
+	return tx.Ledger().Remove(ctx, call)
 }
 
 func (tx *Tx) dropAppliedNotes() error {
 	tx.forgetApplied()
-	names, err := tx.store.List(tx.key("journal"))
+	names, err := tx.store.List(tx.ctx, tx.key("journal"))
 	for _, name := range names {
 		if strings.HasPrefix(name, appliedPrefix) || strings.HasPrefix(name, format1CallPrefix) {
 			tx.removeAfter("journal/" + name)

@@ -1,6 +1,7 @@
 package conversation
 
 import (
+	"context"
 	"crypto/rand"
 	"slices"
 	"time"
@@ -146,7 +147,7 @@ func (tx *Tx) saveScope(scope Scope) error {
 	scope.ConversationID, scope.SavedAt = tx.ID, now()
 	if scope.Business() {
 		// The head comes first, so a frozen scope without one is always damage.
-		head, revision, err := headKind.Load(tx.store, tx.key("head"))
+		head, revision, err := headKind.Load(tx.ctx, tx.store, tx.key("head"))
 		if err != nil {
 			return err
 		}
@@ -154,12 +155,12 @@ func (tx *Tx) saveScope(scope Scope) error {
 			return stores.Corrupt(tx.key("scope"), "older than the conversation's other records")
 		}
 		tx.Head = Head{DigestKey: rand.Text(), Outbox: Outbox{ClientID: uuid.NewString()}, UpdatedAt: now()}
-		if err := headKind.Save(tx.store, tx.key("head"), revision, tx.Head); err != nil {
+		if err := headKind.Save(tx.ctx, tx.store, tx.key("head"), revision, tx.Head); err != nil {
 			return err
 		}
 		tx.headRevision = revision + 1
 	}
-	if err := scopeKind.Save(tx.store, tx.key("scope"), tx.scopeRevision, scope); err != nil {
+	if err := scopeKind.Save(tx.ctx, tx.store, tx.key("scope"), tx.scopeRevision, scope); err != nil {
 		return err
 	}
 	tx.Scope = scope
@@ -168,8 +169,8 @@ func (tx *Tx) saveScope(scope Scope) error {
 }
 
 // HubURL reads no more than the scope. It is empty if that has no members, or cannot be read.
-func (c *Conversation) HubURL() string {
-	if scope, _, _ := c.scope.Load(c.store); len(scope.Members) > 0 {
+func (c *Conversation) HubURL(ctx context.Context) string {
+	if scope, _, _ := c.scope.Load(ctx, c.store); len(scope.Members) > 0 {
 		return scope.Members[0].HubURL
 	}
 	return ""

@@ -1,6 +1,7 @@
 package conversation
 
 import (
+	"context"
 	"maps"
 	"slices"
 
@@ -81,8 +82,8 @@ func (s *State) StartedTurn(id string) (*Turn, error) {
 }
 
 // ReadOpen reads the conversation for work that needs this turn to be open.
-func (c *Conversation) ReadOpen(turnID string) (*State, *Turn, error) {
-	state, err := c.Read()
+func (c *Conversation) ReadOpen(ctx context.Context, turnID string) (*State, *Turn, error) {
+	state, err := c.Read(ctx)
 	if err != nil {
 		return nil, nil, err
 	}

@@ -27,8 +27,8 @@ type Tx struct {
 // Update runs change and commits what it did, unless it fails. Change must not
 // wait for the network, or send a request.
 func (c *Conversation) Update(ctx context.Context, change func(*Tx) error) error {
-	return stores.Locked(ctx, c.store, stores.LockName("conversation", c.hash[:32]), func() error {
-		state, err := c.Read()
+	return stores.Locked(ctx, c.store, stores.LockName("conversation", c.hash[:32]), func(ctx context.Context) error {
+		state, err := c.Read(ctx)
 		if err != nil {
 			return err
 		}
@@ -48,6 +48,9 @@ func (c *Conversation) Update(ctx context.Context, change func(*Tx) error) error
 func (c *Conversation) Record(ctx context.Context, change func(*Tx) error) error {
 	return c.Update(context.WithoutCancel(ctx), change)
 }
+
+// Context carries the conversation's lock. It ends with the step.
+func (tx *Tx) Context() context.Context { return tx.ctx }
 
 // LastCheck can still stop the step once the conversation is in the pending index.
 func (tx *Tx) LastCheck(check func() error) { tx.lastCheck = check }
@@ -69,14 +72,14 @@ func (tx *Tx) commit() error {
 		if !tx.keepsTime {
 			tx.Head.UpdatedAt = now()
 		}
-		last = append(last, func() error { return headKind.Save(tx.store, tx.key("head"), tx.headRevision, tx.Head) })
+		last = append(last, func() error { return headKind.Save(tx.ctx, tx.store, tx.key("head"), tx.headRevision, tx.Head) })
 	}
 	if err := together(last); err != nil {
 		return err
 	}
 	if tx.marked && !tx.needsAttention() {
 		// A stale mark costs one extra look, so failing to clear it is no failure.
-		_ = tx.store.Remove(tx.markKey())
+		_ = tx.store.Remove(tx.ctx, tx.markKey())
 	}
 	for _, step := range tx.after {
 		if err := step(); err != nil {
@@ -102,12 +105,12 @@ func together(writes []func() error) error {
 // writePart stores a record that means nothing until the head counts it, so it
 // may replace what an uncommitted step left behind.
 func writePart[T any](tx *Tx, kind stores.Kind[T], name string, value T) {
-	tx.parts = append(tx.parts, func() error { return kind.Put(tx.store, tx.key(name), value) })
+	tx.parts = append(tx.parts, func() error { return kind.Put(tx.ctx, tx.store, tx.key(name), value) })
 }
 
 // readPart loads a record that the head counts on.
 func readPart[T any](s *State, kind stores.Kind[T], name string) (T, error) {
-	value, revision, err := kind.Load(s.store, s.key(name))
+	value, revision, err := kind.Load(s.ctx, s.store, s.key(name))
 	if err == nil && revision == 0 {
 		err = stores.Corrupt(s.key(name), "missing")
 	}
@@ -116,7 +119,7 @@ func readPart[T any](s *State, kind stores.Kind[T], name string) (T, error) {
 
 // checkPart finds a missing or damaged part more cheaply than reading it would.
 func checkPart[T any](s *State, kind stores.Kind[T], name string) error {
-	revision, err := kind.Check(s.store, s.key(name))
+	revision, err := kind.Check(s.ctx, s.store, s.key(name))
 	if err == nil && revision == 0 {
 		err = stores.Corrupt(s.key(name), "missing")
 	}
@@ -127,7 +130,7 @@ func checkPart[T any](s *State, kind stores.Kind[T], name string) error {
 // is never read again, and goes when the conversation is pruned.
 func (tx *Tx) removeAfter(name string) {
 	tx.after = append(tx.after, func() error {
-		_ = tx.store.Remove(tx.key(name))
+		_ = tx.store.Remove(tx.ctx, tx.key(name))
 		return nil
 	})
 }

@@ -18,7 +18,7 @@ type storedWindow struct {
 
 // Window reads the tools that an open turn has loaded.
 func (s *State) Window(turn *Turn) (*catalog.Window, error) {
-	stored, _, err := windowKind.Load(s.store, s.key("tools"))
+	stored, _, err := windowKind.Load(s.ctx, s.store, s.key("tools"))
 	if err != nil || stored.Turn != turn.ID || !turn.Open() {
 		return &catalog.Window{}, err
 	}
@@ -44,7 +44,7 @@ func (s Scope) Found(member Member, revision string, tools []hub.Tool) catalog.F
 // StoreWindow replaces the open turn's window. It is only a cache of what the
 // Hub said, so a kill may keep it without the head, or the head without it.
 func (tx *Tx) StoreWindow(turn *Turn, window *catalog.Window) {
-	tx.beside = append(tx.beside, func() error { return windowKind.Put(tx.store, tx.key("tools"), storedWindow{turn.ID, *window}) })
+	tx.beside = append(tx.beside, func() error { return windowKind.Put(tx.ctx, tx.store, tx.key("tools"), storedWindow{turn.ID, *window}) })
 	if turn.Used != nil {
 		turn.Used = nil
 		tx.putTurn(turn)

@@ -41,14 +41,14 @@ func (d *Result) NoteUnconfirmed(runs int) {
 // Send sends frozen completions and saved events, unchanged, after one
 // proof. It executes no business action, and with nothing due makes no request.
 func Send(ctx context.Context, g scope.Group, options Options) (Result, error) {
-	state, err := g.Read()
+	state, err := g.Read(ctx)
 	var failure error
 	var givenUp int
 	if err == nil && (len(options.due(state)) > 0 || archive.Due(&state.Head, options.RetryRefused)) {
 		givenUp, failure = send(ctx, g, state, options)
-		state, err = g.Read()
+		state, err = g.Read(ctx)
 	}
-	result := Result{Archive: archive.StatusOf(g, state, err)}
+	result := Result{Archive: archive.StatusOf(ctx, g, state, err)}
 	if fault.ClassOf(failure) == fault.Storage {
 		result.Archive.State = "storage_error"
 	}
@@ -144,7 +144,7 @@ func send(ctx context.Context, g scope.Group, state *conversation.State, options
 // checkForRestore follows a completion that was refused for an unknown run. If
 // the Hub was restored, sending the archive again finds the runs that it lost.
 func checkForRestore(ctx context.Context, proof *scope.Proof) error {
-	state, err := proof.Read()
+	state, err := proof.Read(ctx)
 	if err != nil || len(state.Head.Owed) == 0 || state.Head.Outbox.Pending() > 0 {
 		return err
 	}

@@ -109,6 +109,8 @@ func From(err error) *Error {
 	switch {
 	case errors.Is(err, stores.ErrBusy):
 		translated = LockConflict.New("another process holds a lock that this command needs")
+	case errors.Is(err, stores.ErrLockLost):
+		translated = LockConflict.New("this command lost a lock, which another process may now hold")
 	case errors.Is(err, stores.ErrStale):
 		translated = StaleRevision.New("a record was changed by another process")
 	case errors.Is(err, stores.ErrUnsafe):

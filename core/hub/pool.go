@@ -27,7 +27,7 @@ const (
 // HTTP/2. Requests to those need a connection each, so they all connect at once
 // instead of waiting two round trips for one that they could share.
 type ProtocolMemo interface {
-	LacksHTTP2(origin string) bool
+	LacksHTTP2(ctx context.Context, origin string) bool
 	Note(ctx context.Context, origin string, lacksHTTP2 bool)
 }
 
@@ -53,7 +53,7 @@ type pool struct {
 func originOf(u *url.URL) string { return u.Scheme + "://" + u.Host }
 
 // poolFor counts a request into the first pool with room, or into a new one.
-func (t *Transport) poolFor(u *url.URL) (*pool, error) {
+func (t *Transport) poolFor(ctx context.Context, u *url.URL) (*pool, error) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if t.closed {
@@ -70,7 +70,7 @@ func (t *Transport) poolFor(u *url.URL) (*pool, error) {
 	if err != nil {
 		return nil, err
 	}
-	p.lacksHTTP2.Store(u.Scheme != "https" || t.Protocols != nil && t.Protocols.LacksHTTP2(origin))
+	p.lacksHTTP2.Store(u.Scheme != "https" || t.Protocols != nil && t.Protocols.LacksHTTP2(ctx, origin))
 	p.inFlight.Add(1)
 	if t.pools == nil {
 		t.pools = map[string][]*pool{}

@@ -71,7 +71,7 @@ type memo struct {
 	notes      int
 }
 
-func (m *memo) LacksHTTP2(string) bool { return m.lacksHTTP2 }
+func (m *memo) LacksHTTP2(context.Context, string) bool { return m.lacksHTTP2 }
 
 func (m *memo) Note(_ context.Context, _ string, lacksHTTP2 bool) {
 	m.lacksHTTP2, m.notes = lacksHTTP2, m.notes+1

@@ -130,7 +130,7 @@ func (t *Transport) roundTrip(req *http.Request) (response Response, connected b
 	if next != nil {
 		gotConn.Store(true)
 	} else {
-		if p, err = t.poolFor(req.URL); err != nil {
+		if p, err = t.poolFor(req.Context(), req.URL); err != nil {
 			return response, false, err
 		}
 		defer p.inFlight.Add(-1)

@@ -50,7 +50,7 @@ func (s *sender) vet(ctx context.Context, member conversation.Member, tools *hub
 // reserve stores the call as Unknown. The guard and the reservation share one hold
 // of the locks, so of two equal writes that start together, the second finds the first.
 func (s *sender) reserve(ctx context.Context, proof *scope.Proof, call *ledger.Call) error {
-	admit := func() error {
+	admit := func(ctx context.Context) error {
 		return proof.Admit(ctx, func(tx *conversation.Tx) error {
 			turn, err := tx.OpenTurn(call.Turn)
 			if err != nil {
@@ -62,11 +62,11 @@ func (s *sender) reserve(ctx context.Context, proof *scope.Proof, call *ledger.C
 			counted := slices.ContainsFunc(append(s.stored, s.call), func(earlier *ledger.Call) bool {
 				return earlier != nil && earlier.Name() == call.Name() && earlier.RunID == call.RunID
 			})
-			return tx.Reserve(ctx, turn, call, !counted)
+			return tx.Reserve(tx.Context(), turn, call, !counted)
 		})
 	}
 	if call.ReadOnly {
-		return admit()
+		return admit(ctx)
 	}
 	if err := s.nameGuard(ctx, call); err != nil {
 		return err
@@ -104,7 +104,7 @@ func (s *sender) guard(ctx context.Context, state *conversation.State, call *led
 // guardAcrossConversations is for `call` and `mcp`, whose own conversation is not
 // all that their person has done.
 func (s *sender) guardAcrossConversations(ctx context.Context, call *ledger.Call) error {
-	if err := conversation.RequireAllUpgraded(s.ledger.Store, s.id, conversation.MemberOf(call.Actor)); err != nil {
+	if err := conversation.RequireAllUpgraded(ctx, s.ledger.Store, s.id, conversation.MemberOf(call.Actor)); err != nil {
 		s.undetermined = fault.From(err).Dispatch == fault.DispatchUnknown
 		return err
 	}
@@ -114,7 +114,7 @@ func (s *sender) guardAcrossConversations(ctx context.Context, call *ledger.Call
 	if err := s.nameGuard(ctx, call); err != nil {
 		return err
 	}
-	open, err := s.ledger.OpenEqual(call.Guard, s.write(call), call.Name())
+	open, err := s.ledger.OpenEqual(ctx, call.Guard, s.write(call), call.Name())
 	if unreadable, ok := errors.AsType[*stores.Error](err); ok && unreadable.Where == ledger.RecordKey(call.Name()) {
 		s.undetermined = true
 	}
@@ -136,7 +136,7 @@ func (s *sender) afterEqualWrites(ctx context.Context, try func() error) error {
 			return err
 		}
 		awaited = s.openEqual.ID
-		unlock, lockErr := lockCall(ctx, s.ledger, s.openEqual.Key, lockWait)
+		_, unlock, lockErr := s.ledger.Lock(ctx, s.openEqual.Key, lockWait)
 		if lockErr != nil {
 			return err
 		}

@@ -39,8 +39,8 @@ type Resumption struct {
 }
 
 // Locate opens the conversation of an invocation, for a caller that has only its id.
-func Locate(connections *connection.Manager, id string) (scope.Group, error) {
-	call, err := ledger.Ledger{Store: connections.Store}.ByInvocation(id)
+func Locate(ctx context.Context, connections *connection.Manager, id string) (scope.Group, error) {
+	call, err := ledger.Ledger{Store: connections.Store}.ByInvocation(ctx, id)
 	if call == nil {
 		return scope.Group{}, cmp.Or[error](err, fault.InvocationUnbound.New("no call here has this invocation id").Next("See `bailinghub invocation list --all`."))
 	}
@@ -51,8 +51,8 @@ func Locate(connections *connection.Manager, id string) (scope.Group, error) {
 func Resume(ctx context.Context, g scope.Group, id string, how Resumption) (Outcome, error) {
 	t := &tracker{Group: g}
 	return t.follow(ctx, how.Wait, func() error {
-		return t.withCall(ctx, id, func() error {
-			state, err := t.Read()
+		return t.withCall(ctx, id, func(ctx context.Context) error {
+			state, err := t.Read(ctx)
 			if err != nil {
 				return err
 			}
@@ -69,15 +69,16 @@ func Resume(ctx context.Context, g scope.Group, id string, how Resumption) (Outc
 // and fails only if it could not read.
 func Inspect(ctx context.Context, g scope.Group, id string) (Outcome, error) {
 	t := &tracker{Group: g}
-	err := t.load(id)
+	err := t.load(ctx, id)
 	if err != nil {
 		return t.inspected(err)
 	}
 	// Only the process that holds the lock may store, and an inspection does not wait for it.
-	unlock, lockErr := lockCall(ctx, t.Ledger(), t.call.Key, 0)
+	held, unlock, lockErr := t.Ledger().Lock(ctx, t.call.Key, 0)
 	if lockErr == nil {
 		defer unlock()
-		err = t.load(id)
+		ctx = held
+		err = t.load(ctx, id)
 	} else if !fault.Is(lockErr, fault.LockConflict) {
 		err = lockErr
 	}
@@ -90,7 +91,7 @@ func Inspect(ctx context.Context, g scope.Group, id string) (Outcome, error) {
 // Preview is Inspect that stores nothing.
 func Preview(ctx context.Context, g scope.Group, id string) (Outcome, error) {
 	t := &tracker{Group: g}
-	err := t.load(id)
+	err := t.load(ctx, id)
 	if err == nil {
 		err = t.read(ctx, permission{inspect: true})
 	}
@@ -98,7 +99,7 @@ func Preview(ctx context.Context, g scope.Group, id string) (Outcome, error) {
 }
 
 func (t *tracker) read(ctx context.Context, may permission) error {
-	state, err := t.Read()
+	state, err := t.Read(ctx)
 	if err != nil {
 		return err
 	}
@@ -109,7 +110,7 @@ func (t *tracker) read(ctx context.Context, may permission) error {
 // or resumed again.
 func Settle(ctx context.Context, g scope.Group, id, verdict string) (Outcome, error) {
 	t := &tracker{Group: g}
-	err := t.withCall(ctx, id, func() error {
+	err := t.withCall(ctx, id, func(ctx context.Context) error {
 		if t.call.Settled != verdict && !t.call.Unfinished() && !t.call.Open() {
 			return fault.AlreadySettled.New("this call is already closed, as %s", cmp.Or(t.call.Settled, string(t.call.State)))
 		}

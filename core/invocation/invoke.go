@@ -35,7 +35,7 @@ type Caller interface {
 	// ID says how far the name of a call reaches.
 	ID(name string) ledger.ID
 	// Owns refuses a stored call that was made as somebody else.
-	Owns(*ledger.Call) error
+	Owns(context.Context, *ledger.Call) error
 	// Turn returns the open turn for a new attempt. A caller that would have to
 	// start one can first vet the request against a catalog.
 	Turn(ctx context.Context, vet Vet) (Turn, error)
@@ -67,7 +67,7 @@ func (h host) Turn(context.Context, Vet) (Turn, error) {
 	return Turn{Group: h.group, TurnID: h.turn}, nil
 }
 
-func (h host) Owns(call *ledger.Call) error {
+func (h host) Owns(ctx context.Context, call *ledger.Call) error {
 	if h.ref != "" && h.ref != call.Actor.Ref {
 		return errOtherCall()
 	}
@@ -113,15 +113,16 @@ type sender struct {
 func (s *sender) shared() bool { return s.id.Owner != ledger.ByHost }
 
 func (s *sender) step(ctx context.Context) error {
-	unlock, lockErr := lockCall(ctx, s.ledger, s.id.Key(), lockWait)
+	held, unlock, lockErr := s.ledger.Lock(ctx, s.id.Key(), lockWait)
 	if lockErr == nil {
 		defer unlock()
+		ctx = held
 	}
 	call, err := s.find(ctx)
 	if err != nil {
 		return err
 	}
-	if s.steps == 0 && s.readsAgain(call) {
+	if s.steps == 0 && s.readsAgain(ctx, call) {
 		call = nil
 	}
 	if s.call == nil {
@@ -153,7 +154,7 @@ func (s *sender) find(ctx context.Context) (call *ledger.Call, err error) {
 		err = s.ledger.Prepare(ctx)
 	}
 	if err == nil {
-		s.stored, s.lookalikes, err = s.ledger.Find(s.id)
+		s.stored, s.lookalikes, err = s.ledger.Find(ctx, s.id)
 	}
 	if err != nil {
 		s.undetermined = true
@@ -164,7 +165,7 @@ func (s *sender) find(ctx context.Context) (call *ledger.Call, err error) {
 	}
 	call = slices.MaxFunc(s.stored, func(a, b *ledger.Call) int { return s.relevance(a) - s.relevance(b) })
 	arguments := s.argumentsIfSame(call)
-	conflict := s.caller.Owns(call)
+	conflict := s.caller.Owns(ctx, call)
 	if conflict == nil && (arguments == nil || call.Owner != s.id.Owner) {
 		conflict = errOtherCall()
 	}
@@ -213,29 +214,29 @@ func (s *sender) argumentsIfSame(call *ledger.Call) jsontext.Value {
 
 // readsAgain reports a read whose repeat should bring fresh data. One that needed
 // an approval replays, unless the Hub never heard its answer.
-func (s *sender) readsAgain(call *ledger.Call) bool {
+func (s *sender) readsAgain(ctx context.Context, call *ledger.Call) bool {
 	if call.NeverRan() || !call.PlainRead() && (!call.ReadOnly || call.State != ledger.ReconciliationRequired) {
 		return false
 	}
 	if s.shared() {
 		return true
 	}
-	state, err := s.open(call)
+	state, err := s.open(ctx, call)
 	return err == nil && !call.Unfinished() && state.IsOpen(call.Turn)
 }
 
 // open moves to a stored call's conversation, which may be one of an earlier login.
-func (s *sender) open(call *ledger.Call) (state *conversation.State, err error) {
+func (s *sender) open(ctx context.Context, call *ledger.Call) (state *conversation.State, err error) {
 	if s.Conversation == nil || s.ID != call.Conversation {
 		if s.Group, err = scope.Open(s.Connections, call.Conversation); err != nil {
 			return nil, err
 		}
 	}
-	return s.Read()
+	return s.Read(ctx)
 }
 
 func (s *sender) continueCall(ctx context.Context) error {
-	state, err := s.open(s.call)
+	state, err := s.open(ctx, s.call)
 	if err != nil {
 		return err
 	}

@@ -2,6 +2,7 @@ package invocation
 
 import (
 	"cmp"
+	"context"
 	"slices"
 	"time"
 
@@ -34,8 +35,8 @@ func Filters() []string {
 }
 
 // List reads a conversation's calls, oldest first. An empty filter takes every call.
-func List(c *conversation.Conversation, filter string) (listed []Listed, err error) {
-	state, err := c.Read()
+func List(ctx context.Context, c *conversation.Conversation, filter string) (listed []Listed, err error) {
+	state, err := c.Read(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -55,8 +56,8 @@ func List(c *conversation.Conversation, filter string) (listed []Listed, err err
 
 // ListAll reads the whole ledger, by conversation and then oldest first. A record
 // that cannot be read never stops the rest.
-func ListAll(calls ledger.Ledger, filter string) (listed []Listed, unreadable []error) {
-	for call, err := range calls.All() {
+func ListAll(ctx context.Context, calls ledger.Ledger, filter string) (listed []Listed, unreadable []error) {
+	for call, err := range calls.All(ctx) {
 		if err != nil {
 			unreadable = append(unreadable, err)
 		} else {

@@ -42,7 +42,7 @@ func (s *sender) send(ctx context.Context) error {
 
 // attempt binds, proves, reserves and posts. With refresh it first reads the catalog again.
 func (s *sender) attempt(ctx context.Context, in Turn, refresh bool) error {
-	state, err := s.Read()
+	state, err := s.Read(ctx)
 	if err == nil && s.stored == nil {
 		err = state.RequireAbsent(ledger.RecordName(s.id.Invocation()))
 	}

@@ -30,42 +30,36 @@ type tracker struct {
 // before it reports where the call stands.
 const lockWait = 30 * time.Second
 
-func lockCall(ctx context.Context, calls ledger.Ledger, key string, wait time.Duration) (unlock func(), err error) {
-	ctx, cancel := context.WithTimeout(ctx, wait)
-	defer cancel()
-	return calls.Lock(ctx, key)
-}
-
 // withCall runs work on the call's current record, holding its lock.
-func (t *tracker) withCall(ctx context.Context, id string, work func() error) error {
+func (t *tracker) withCall(ctx context.Context, id string, work func(context.Context) error) error {
 	// Only the record says which lock is the call's.
 	if t.call == nil {
-		if err := t.load(id); err != nil {
+		if err := t.load(ctx, id); err != nil {
 			return err
 		}
 	}
-	unlock, lockErr := lockCall(ctx, t.Ledger(), t.call.Key, lockWait)
+	held, unlock, lockErr := t.Ledger().Lock(ctx, t.call.Key, lockWait)
 	if lockErr == nil {
 		defer unlock()
 	}
-	if err := t.load(id); err != nil {
+	if err := t.load(ctx, id); err != nil {
 		return err
 	}
 	if lockErr != nil {
 		return lockErr
 	}
-	return work()
+	return work(held)
 }
 
 // load reads a call of this conversation by its invocation id.
-func (t *tracker) load(id string) error {
-	call, err := t.Ledger().ByInvocation(id)
+func (t *tracker) load(ctx context.Context, id string) error {
+	call, err := t.Ledger().ByInvocation(ctx, id)
 	if call != nil && call.Conversation == t.ID {
 		t.call = call
 		return nil
 	}
 	if err == nil && call == nil && hub.IsDigest(id) {
-		err = t.requireAbsent(ledger.RecordName(id))
+		err = t.requireAbsent(ctx, ledger.RecordName(id))
 	}
 	if err != nil {
 		t.undetermined = true
@@ -75,8 +69,8 @@ func (t *tracker) load(id string) error {
 	return fault.InvocationUnbound.New("this conversation has no such invocation").Dispatched(fault.DispatchUnknown)
 }
 
-func (t *tracker) requireAbsent(record string) error {
-	state, err := t.Read()
+func (t *tracker) requireAbsent(ctx context.Context, record string) error {
+	state, err := t.Read(ctx)
 	if err != nil {
 		return err
 	}

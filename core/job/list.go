@@ -32,9 +32,9 @@ type Entry struct {
 // List returns the newest submits to this Hub, at most limit of total, each
 // with its present status. Beside an error it returns what it could learn.
 func (s *Service) List(ctx context.Context, limit int) (entries []Entry, total int, err error) {
-	names, err := s.store.List(s.dir())
+	names, err := s.store.List(ctx, s.dir())
 	for _, name := range names {
-		r, revision, loadErr := records.Load(s.store, s.dir()+"/"+name)
+		r, revision, loadErr := records.Load(ctx, s.store, s.dir()+"/"+name)
 		err = fault.Worst(err, loadErr)
 		if revision != 0 {
 			entries = append(entries, Entry{JobID: r.JobID, RequestID: r.RequestID, Status: Unconfirmed, Route: r.Route, SubmittedAt: r.SubmittedAt})

@@ -79,9 +79,9 @@ func TestAnInterruptedWaitIsNoTimeout(t *testing.T) {
 func TestADamagedRecordBlocksOnlyItsOwnID(t *testing.T) {
 	l := newLab(t)
 	l.submit("damaged", "x", nil)
-	hubs, _ := l.store.List("jobs")
-	names, _ := l.store.List("jobs/" + hubs[0])
-	l.wantCode(l.store.Write("jobs/"+hubs[0]+"/"+names[0], []byte("{")), nil)
+	hubs, _ := l.store.List(t.Context(), "jobs")
+	names, _ := l.store.List(t.Context(), "jobs/"+hubs[0])
+	l.wantCode(l.store.Write(t.Context(), "jobs/"+hubs[0]+"/"+names[0], []byte("{")), nil)
 
 	l.submit("damaged", "x", fault.StorageCorrupt)
 	l.submit("sound", "x", nil)

@@ -1,6 +1,7 @@
 package job
 
 import (
+	"context"
 	"strings"
 	"time"
 
@@ -55,8 +56,8 @@ func (s *Service) newRecord(r hub.JobRequest) record {
 
 // earlier loads the record of wanted's request id, and refuses one that was
 // made for anything else.
-func (s *Service) earlier(wanted record) (found record, exists bool, err error) {
-	found, revision, err := records.Load(s.store, s.key(wanted.RequestID))
+func (s *Service) earlier(ctx context.Context, wanted record) (found record, exists bool, err error) {
+	found, revision, err := records.Load(ctx, s.store, s.key(wanted.RequestID))
 	var conflict *fault.Error
 	switch {
 	case err != nil || revision == 0:

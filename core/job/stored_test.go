@@ -19,7 +19,7 @@ func TestStoredIDWithAnInvisibleCharacterReplays(t *testing.T) {
 	const id = "a\u200Bb"
 	stored := s.newRecord(hub.JobRequest{RequestID: id, Route: s.route, Input: "Go", Metadata: s.metadata})
 	stored.JobID = "11111111-1111-4111-8111-111111111111"
-	if err := records.Put(s.store, s.key(id), stored); err != nil {
+	if err := records.Put(t.Context(), s.store, s.key(id), stored); err != nil {
 		t.Fatal(err)
 	}
 	if receipt, err := s.Submit(t.Context(), id, "Go"); err != nil || receipt.Job.JobID != stored.JobID {

@@ -47,12 +47,10 @@ func (s *Service) Submit(ctx context.Context, requestID, input string) (Receipt,
 	}
 	wanted := s.newRecord(request)
 	// A confirmed record never changes, so its replay needs no lock.
-	if found, _, _ := s.earlier(wanted); found.JobID != "" {
+	if found, _, _ := s.earlier(ctx, wanted); found.JobID != "" {
 		return s.replay(ctx, found), nil
 	}
-	waiting, cancel := context.WithTimeout(ctx, lockWait)
-	defer cancel()
-	unlock, err := s.store.Lock(waiting, s.key(request.RequestID))
+	ctx, unlock, err := s.store.Lock(ctx, s.key(request.RequestID), lockWait)
 	if errors.Is(err, stores.ErrBusy) {
 		return Receipt{}, unconfirmed("this request id is being submitted elsewhere", err)
 	} else if err != nil {
@@ -60,7 +58,7 @@ func (s *Service) Submit(ctx context.Context, requestID, input string) (Receipt,
 	}
 	defer unlock()
 
-	found, sentBefore, err := s.earlier(wanted)
+	found, sentBefore, err := s.earlier(ctx, wanted)
 	switch {
 	case err != nil:
 		return Receipt{}, err
@@ -71,7 +69,7 @@ func (s *Service) Submit(ctx context.Context, requestID, input string) (Receipt,
 			return Receipt{}, err
 		}
 		found = wanted
-		if err := records.Save(s.store, s.key(request.RequestID), 0, found); err != nil {
+		if err := records.Save(ctx, s.store, s.key(request.RequestID), 0, found); err != nil {
 			return Receipt{}, err
 		}
 	}
@@ -110,18 +108,18 @@ func (s *Service) send(ctx context.Context, request hub.JobRequest, r record, ma
 		job, replayed, err := s.hub.Submit(ctx, request)
 		if err == nil && replayed && !mayHaveArrived {
 			if err = s.checkStranger(ctx, job.JobID, request.Input); err != nil {
-				return s.release(key, err)
+				return s.release(ctx, key, err)
 			}
 		}
 		if err == nil {
 			r.JobID, r.Status = job.JobID, job.Status
 			job = hub.Job{JobID: job.JobID, RequestID: job.RequestID, Status: job.Status}
-			return Receipt{Job: job, Replayed: replayed, Unsaved: records.Put(s.store, key, r)}, nil
+			return Receipt{Job: job, Replayed: replayed, Unsaved: records.Put(ctx, s.store, key, r)}, nil
 		}
 		mayHaveArrived = mayHaveArrived || fault.From(err).Dispatch != fault.NotDispatched
 		// If the id belongs to another job, no attempt of ours can have made one.
 		if !mayHaveArrived || fault.Is(err, fault.IDConflict) {
-			return s.release(key, err)
+			return s.release(ctx, key, err)
 		}
 		if attempt == sendAttempts || fault.ClassOf(err) != fault.Unavailable || !pause(ctx, time.Duration(attempt)*resendPause) {
 			return Receipt{}, unconfirmed("the Hub may have the job, and has not confirmed it", err)
@@ -144,8 +142,8 @@ func (s *Service) checkStranger(ctx context.Context, jobID, input string) error 
 
 // release frees a request id under which we made no job. A record that stays
 // behind errs on the safe side, so a failed removal does not hide the cause.
-func (s *Service) release(key string, cause error) (Receipt, error) {
-	_ = s.store.Remove(key)
+func (s *Service) release(ctx context.Context, key string, cause error) (Receipt, error) {
+	_ = s.store.Remove(ctx, key)
 	return Receipt{}, cause
 }
 

@@ -161,12 +161,19 @@ type failingStore struct {
 	writes int
 }
 
-func (f *failingStore) Write(key string, data []byte) error {
+func (f *failingStore) Write(ctx context.Context, key string, data []byte) error {
 	f.writes--
 	if f.writes < 0 {
 		return &stores.Error{Kind: stores.ErrIO, Where: key}
 	}
-	return f.Backend.Write(key, data)
+	return f.Backend.Write(ctx, key, data)
+}
+
+func (f *failingStore) Swap(ctx context.Context, key string, old, data []byte) error {
+	if err := stores.Expect(ctx, f.Backend, key, old); err != nil {
+		return err
+	}
+	return f.Write(ctx, key, data)
 }
 
 func TestAFailingDisk(t *testing.T) {

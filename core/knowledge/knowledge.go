@@ -65,7 +65,7 @@ func Read(ctx context.Context, g scope.Group, turnID string, r Page) (*Answer[hu
 }
 
 func inTurn[T any](ctx context.Context, g scope.Group, turnID, ref string, check func(conversation.Scope) error, ask func(*hub.Client, string) (T, error)) (*Answer[T], error) {
-	state, turn, err := g.ReadOpen(turnID)
+	state, turn, err := g.ReadOpen(ctx, turnID)
 	if err != nil {
 		return nil, err
 	}

@@ -47,10 +47,10 @@ func aliasPageKey(prefix string) string {
 }
 
 // pageOf finds the page that has key's entries.
-func (l Ledger) pageOf(key string) (prefix string, page aliasPage, err error) {
+func (l Ledger) pageOf(ctx context.Context, key string) (prefix string, page aliasPage, err error) {
 	for depth := 0; ; depth++ {
 		prefix = key[:depth]
-		page, revision, err := aliasKind.Load(l.Store, aliasPageKey(prefix))
+		page, revision, err := aliasKind.Load(ctx, l.Store, aliasPageKey(prefix))
 		if err == nil && revision == 0 {
 			err = stores.Corrupt(aliasPageKey(prefix), "missing")
 		}
@@ -60,12 +60,12 @@ func (l Ledger) pageOf(key string) (prefix string, page aliasPage, err error) {
 	}
 }
 
-func (l Ledger) aliasesOf(key string) ([]string, error) {
-	_, page, err := l.pageOf(key)
+func (l Ledger) aliasesOf(ctx context.Context, key string) ([]string, error) {
+	_, page, err := l.pageOf(ctx, key)
 	return page.Records[key], err
 }
 
-func lockAliases(ctx context.Context, store stores.Backend, work func() error) error {
+func lockAliases(ctx context.Context, store stores.Backend, work func(context.Context) error) error {
 	return stores.Locked(ctx, store, stores.LockName("ledger", "aliases"), work)
 }
 
@@ -74,27 +74,27 @@ func (l Ledger) AddAlias(ctx context.Context, call *Call) error {
 	if call.Key == call.Name() {
 		return nil
 	}
-	return lockAliases(ctx, l.Store, func() error {
-		prefix, page, err := l.pageOf(call.Key)
+	return lockAliases(ctx, l.Store, func(ctx context.Context) error {
+		prefix, page, err := l.pageOf(ctx, call.Key)
 		if err != nil || page.add(call.Key, call.Name()) {
 			return err
 		}
-		return l.writeAliases(prefix, page.Records)
+		return l.writeAliases(ctx, prefix, page.Records)
 	})
 }
 
 // writeAliases writes the pages below a full one first, so that a reader never
 // meets a split without them.
-func (l Ledger) writeAliases(prefix string, records map[string][]string) error {
+func (l Ledger) writeAliases(ctx context.Context, prefix string, records map[string][]string) error {
 	if len(records) <= aliasesPerPage {
-		return aliasKind.Replace(l.Store, aliasPageKey(prefix), aliasPage{Records: records})
+		return aliasKind.Replace(ctx, l.Store, aliasPageKey(prefix), aliasPage{Records: records})
 	}
 	for digit, part := range byNextDigit(prefix, records) {
-		if err := l.writeAliases(prefix+digit, part); err != nil {
+		if err := l.writeAliases(ctx, prefix+digit, part); err != nil {
 			return err
 		}
 	}
-	return aliasKind.Replace(l.Store, aliasPageKey(prefix), aliasPage{Split: true})
+	return aliasKind.Replace(ctx, l.Store, aliasPageKey(prefix), aliasPage{Split: true})
 }
 
 // byNextDigit always returns 16 parts, empty ones included.

@@ -67,23 +67,23 @@ func entryKey(entry string) string { return guardDir + "/" + entry }
 
 // WithGuard runs work while no equal write can be reserved, so that of two which
 // start together, the second finds the first.
-func (l Ledger) WithGuard(ctx context.Context, guardName string, work func() error) error {
+func (l Ledger) WithGuard(ctx context.Context, guardName string, work func(context.Context) error) error {
 	return stores.Locked(ctx, l.Store, stores.LockName("write", strings.ReplaceAll(guardName, "/", "-")), work)
 }
 
 // OpenEqual returns an open write that equals w, other than the one in the record
 // named except, or nil. What it cannot read is an error and never "none".
-func (l Ledger) OpenEqual(guardName string, w Write, except string) (*Call, error) {
-	candidates, _, err := guardKind.Load(l.Store, entryKey(guardName))
+func (l Ledger) OpenEqual(ctx context.Context, guardName string, w Write, except string) (*Call, error) {
+	candidates, _, err := guardKind.Load(ctx, l.Store, entryKey(guardName))
 	if err != nil {
 		return nil, err
 	}
-	older, err := l.equalByOwnKey(w)
+	older, err := l.equalByOwnKey(ctx, w)
 	if err != nil {
 		return nil, err
 	}
 	for _, candidate := range append(candidates, older...) {
-		call, err := l.loadGuarded(candidate)
+		call, err := l.loadGuarded(ctx, candidate)
 		if err != nil {
 			return nil, err
 		}
@@ -95,14 +95,14 @@ func (l Ledger) OpenEqual(guardName string, w Write, except string) (*Call, erro
 	return nil, nil
 }
 
-func (l Ledger) equalByOwnKey(w Write) (equal []guarded, err error) {
+func (l Ledger) equalByOwnKey(ctx context.Context, w Write) (equal []guarded, err error) {
 	dir := ownKeyDir(w.Person, w.Workspace, w.Tool)
-	entries, err := l.Store.List(entryKey(dir))
+	entries, err := l.Store.List(ctx, entryKey(dir))
 	if err != nil {
 		return nil, err
 	}
 	for _, entry := range entries {
-		writes, _, err := guardKind.Load(l.Store, entryKey(dir+"/"+entry))
+		writes, _, err := guardKind.Load(ctx, l.Store, entryKey(dir+"/"+entry))
 		if err != nil {
 			return nil, err
 		}
@@ -115,8 +115,8 @@ func (l Ledger) equalByOwnKey(w Write) (equal []guarded, err error) {
 	return equal, nil
 }
 
-func (l Ledger) loadGuarded(write guarded) (*Call, error) {
-	call, err := l.Load(write.Record)
+func (l Ledger) loadGuarded(ctx context.Context, write guarded) (*Call, error) {
+	call, err := l.Load(ctx, write.Record)
 	if err == nil && call == nil && write.Stored {
 		err = stores.Corrupt(RecordKey(write.Record), "missing, though its write is open")
 	}
@@ -124,8 +124,8 @@ func (l Ledger) loadGuarded(write guarded) (*Call, error) {
 }
 
 // AddGuard indexes a write that is about to be stored. The caller is within WithGuard.
-func (l Ledger) AddGuard(call *Call) error {
-	return l.editEntry(call.Guard, func(writes []guarded) []guarded {
+func (l Ledger) AddGuard(ctx context.Context, call *Call) error {
+	return l.editEntry(ctx, call.Guard, func(writes []guarded) []guarded {
 		return append(without(writes, call.Name()), guarded{Record: call.Name()})
 	})
 }
@@ -149,9 +149,9 @@ func (l Ledger) UpdateGuard(ctx context.Context, call *Call) error {
 		if entry == "" {
 			continue
 		}
-		revision, err := guardKind.Check(l.Store, entryKey(entry))
+		revision, err := guardKind.Check(ctx, l.Store, entryKey(entry))
 		if revision > 0 {
-			err = l.WithGuard(ctx, entry, func() error { return l.editEntry(entry, update) })
+			err = l.WithGuard(ctx, entry, func(ctx context.Context) error { return l.editEntry(ctx, entry, update) })
 		}
 		if err != nil {
 			return err
@@ -165,8 +165,8 @@ func without(writes []guarded, record string) []guarded {
 }
 
 // editEntry needs the entry's lock.
-func (l Ledger) editEntry(entry string, edit func([]guarded) []guarded) error {
-	before, revision, err := guardKind.Load(l.Store, entryKey(entry))
+func (l Ledger) editEntry(ctx context.Context, entry string, edit func([]guarded) []guarded) error {
+	before, revision, err := guardKind.Load(ctx, l.Store, entryKey(entry))
 	if err != nil {
 		return err
 	}
@@ -174,8 +174,8 @@ func (l Ledger) editEntry(entry string, edit func([]guarded) []guarded) error {
 	case slices.Equal(before, after):
 		return nil
 	case len(after) == 0:
-		return l.Store.Remove(entryKey(entry))
+		return l.Store.Remove(ctx, entryKey(entry))
 	default:
-		return guardKind.Save(l.Store, entryKey(entry), revision, after)
+		return guardKind.Save(ctx, l.Store, entryKey(entry), revision, after)
 	}
 }

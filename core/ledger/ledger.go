@@ -10,6 +10,7 @@ import (
 	"context"
 	"iter"
 	"slices"
+	"time"
 
 	"bailinghub/core/hub"
 	"bailinghub/stores"
@@ -33,8 +34,8 @@ func RecordName(invocationID string) string { return invocationID[:nameLength] }
 func RecordKey(name string) string { return recordsDir + "/" + name }
 
 // Load returns the record with this name, or nil.
-func (l Ledger) Load(name string) (*Call, error) {
-	call, revision, err := callKind.Load(l.Store, RecordKey(name))
+func (l Ledger) Load(ctx context.Context, name string) (*Call, error) {
+	call, revision, err := callKind.Load(ctx, l.Store, RecordKey(name))
 	if err != nil || revision == 0 {
 		return nil, err
 	}
@@ -42,11 +43,11 @@ func (l Ledger) Load(name string) (*Call, error) {
 }
 
 // ByInvocation returns the call that now has this invocation id, or nil.
-func (l Ledger) ByInvocation(id string) (*Call, error) {
+func (l Ledger) ByInvocation(ctx context.Context, id string) (*Call, error) {
 	if !hub.IsDigest(id) {
 		return nil, nil
 	}
-	call, err := l.Load(RecordName(id))
+	call, err := l.Load(ctx, RecordName(id))
 	if call == nil || call.ID != id {
 		return nil, err
 	}
@@ -55,17 +56,17 @@ func (l Ledger) ByInvocation(id string) (*Call, error) {
 
 // Find returns the calls under the host's id, and those under ids that differ
 // from it only in spelling. Only a home from format 1 can have several of the first.
-func (l Ledger) Find(id ID) (exact, lookalikes []*Call, err error) {
+func (l Ledger) Find(ctx context.Context, id ID) (exact, lookalikes []*Call, err error) {
 	names := []string{RecordName(id.Invocation())}
 	if id.Owner != ByHost {
-		aliased, err := l.aliasesOf(id.Key())
+		aliased, err := l.aliasesOf(ctx, id.Key())
 		if err != nil {
 			return nil, nil, err
 		}
 		names = slices.Compact(slices.Sorted(slices.Values(slices.Concat(names, aliased, []string{id.Key()}))))
 	}
 	for _, name := range names {
-		switch call, err := l.Load(name); {
+		switch call, err := l.Load(ctx, name); {
 		case err != nil:
 			return nil, nil, err
 		case call == nil:
@@ -80,21 +81,25 @@ func (l Ledger) Find(id ID) (exact, lookalikes []*Call, err error) {
 
 // Put stores where a call stands. The caller holds the call's lock, and has
 // indexed the call if it is open.
-func (l Ledger) Put(call *Call) error { return callKind.Put(l.Store, RecordKey(call.Name()), *call) }
+func (l Ledger) Put(ctx context.Context, call *Call) error {
+	return callKind.Put(ctx, l.Store, RecordKey(call.Name()), *call)
+}
 
 // Remove deletes the record of a call that cannot have changed anything.
-func (l Ledger) Remove(call *Call) error { return l.Store.Remove(RecordKey(call.Name())) }
+func (l Ledger) Remove(ctx context.Context, call *Call) error {
+	return l.Store.Remove(ctx, RecordKey(call.Name()))
+}
 
 // Lock keeps other processes from sending, settling or removing the calls under
 // one Key. It is held across requests, and never during a wait for an approval.
-func (l Ledger) Lock(ctx context.Context, key string) (unlock func(), err error) {
-	return l.Store.Lock(ctx, stores.LockName("call", key))
+func (l Ledger) Lock(ctx context.Context, key string, wait time.Duration) (held context.Context, unlock func(), err error) {
+	return l.Store.Lock(ctx, stores.LockName("call", key), wait)
 }
 
 // All reads every record. One that cannot be read yields its error, and the rest follow.
-func (l Ledger) All() iter.Seq2[*Call, error] {
+func (l Ledger) All(ctx context.Context) iter.Seq2[*Call, error] {
 	return func(yield func(*Call, error) bool) {
-		names, err := l.Store.List(recordsDir)
+		names, err := l.Store.List(ctx, recordsDir)
 		if err != nil {
 			yield(nil, err)
 		}
@@ -102,7 +107,7 @@ func (l Ledger) All() iter.Seq2[*Call, error] {
 			if len(name) != nameLength {
 				continue
 			}
-			if call, err := l.Load(name); (call != nil || err != nil) && !yield(call, err) {
+			if call, err := l.Load(ctx, name); (call != nil || err != nil) && !yield(call, err) {
 				return
 			}
 		}

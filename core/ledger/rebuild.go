@@ -13,19 +13,19 @@ import (
 // guardKey returns the key of the index of open writes. Without one, the store is
 // new or the index was deleted, and either way the index is built from the records.
 func (l Ledger) guardKey(ctx context.Context) (string, error) {
-	key, revision, err := guardKeyKind.Load(l.Store, guardKeyKey)
+	key, revision, err := guardKeyKind.Load(ctx, l.Store, guardKeyKey)
 	if err != nil || revision > 0 {
 		return key, err
 	}
-	err = l.whileRebuilding(ctx, func() error {
-		if _, revision, err := guardKeyKind.Load(l.Store, guardKeyKey); err != nil || revision > 0 {
+	err = l.whileRebuilding(ctx, func(ctx context.Context) error {
+		if _, revision, err := guardKeyKind.Load(ctx, l.Store, guardKeyKey); err != nil || revision > 0 {
 			return err
 		}
 		_, err := l.rebuild(ctx, func(unreadable error) error { return unreadable })
 		return err
 	})
 	if err == nil {
-		key, _, err = guardKeyKind.Load(l.Store, guardKeyKey)
+		key, _, err = guardKeyKind.Load(ctx, l.Store, guardKeyKey)
 	}
 	return key, err
 }
@@ -39,7 +39,7 @@ func (l Ledger) Prepare(ctx context.Context) error {
 // Reindex makes the indexes agree with the records, and reports whether they
 // lacked anything. It passes over the records that it cannot read, and returns why.
 func (l Ledger) Reindex(ctx context.Context) (repaired bool, unreadable []error, err error) {
-	err = l.whileRebuilding(ctx, func() (err error) {
+	err = l.whileRebuilding(ctx, func(ctx context.Context) (err error) {
 		repaired, err = l.rebuild(ctx, func(failure error) error {
 			unreadable = append(unreadable, failure)
 			if errors.Is(failure, stores.ErrCorrupt) {
@@ -53,17 +53,12 @@ func (l Ledger) Reindex(ctx context.Context) (repaired bool, unreadable []error,
 	return repaired, unreadable, err
 }
 
-func (l Ledger) whileRebuilding(ctx context.Context, work func() error) error {
-	unlock, err := l.Store.Lock(ctx, stores.LockName("ledger", "rebuild"))
-	if err != nil {
-		return err
-	}
-	defer unlock()
-	return work()
+func (l Ledger) whileRebuilding(ctx context.Context, work func(context.Context) error) error {
+	return stores.LockedWithin(ctx, l.Store, stores.LockName("ledger", "rebuild"), stores.Forever, work)
 }
 
 func (l Ledger) rebuild(ctx context.Context, onUnreadable func(error) error) (repaired bool, err error) {
-	key, revision, err := guardKeyKind.Load(l.Store, guardKeyKey)
+	key, revision, err := guardKeyKind.Load(ctx, l.Store, guardKeyKey)
 	if err != nil && !errors.Is(err, stores.ErrCorrupt) {
 		return false, err
 	}
@@ -72,7 +67,7 @@ func (l Ledger) rebuild(ctx context.Context, onUnreadable func(error) error) (re
 		key = rand.Text()
 	}
 	entries, aliases := map[string][]guarded{}, map[string][]string{}
-	for call, err := range l.All() {
+	for call, err := range l.All(ctx) {
 		if err != nil {
 			if err := onUnreadable(err); err != nil {
 				return false, err
@@ -93,7 +88,7 @@ func (l Ledger) rebuild(ctx context.Context, onUnreadable func(error) error) (re
 	}
 	guardLacked, err := l.mendGuard(ctx, entries)
 	if err == nil && !hadKey {
-		err = guardKeyKind.Replace(l.Store, guardKeyKey, key)
+		err = guardKeyKind.Replace(ctx, l.Store, guardKeyKey, key)
 	}
 	return guardLacked || aliasesLacked && (hadKey || len(aliases) > 0), err
 }
@@ -112,7 +107,7 @@ func indexed(call *Call, key string) (entry string, write guarded) {
 func (l Ledger) mendAliases(ctx context.Context, wanted map[string][]string) (lacked bool, err error) {
 	var mend func(prefix string, wanted map[string][]string) error
 	mend = func(prefix string, wanted map[string][]string) error {
-		page, revision, err := aliasKind.Load(l.Store, aliasPageKey(prefix))
+		page, revision, err := aliasKind.Load(ctx, l.Store, aliasPageKey(prefix))
 		if err != nil && !errors.Is(err, stores.ErrCorrupt) {
 			return err
 		}
@@ -134,15 +129,15 @@ func (l Ledger) mendAliases(ctx context.Context, wanted map[string][]string) (la
 			return nil
 		}
 		lacked = true
-		return l.writeAliases(prefix, page.Records)
+		return l.writeAliases(ctx, prefix, page.Records)
 	}
-	err = lockAliases(ctx, l.Store, func() error { return mend("", wanted) })
+	err = lockAliases(ctx, l.Store, func(ctx context.Context) error { return mend("", wanted) })
 	return lacked, err
 }
 
 // mendGuard adds what the index lacks, and replaces its damaged entries.
 func (l Ledger) mendGuard(ctx context.Context, wanted map[string][]guarded) (lacked bool, err error) {
-	present, err := l.entries()
+	present, err := l.entries(ctx)
 	if err != nil {
 		return false, err
 	}
@@ -153,8 +148,8 @@ func (l Ledger) mendGuard(ctx context.Context, wanted map[string][]guarded) (lac
 		}
 	}
 	for entry, writes := range wanted {
-		err := l.WithGuard(ctx, entry, func() error {
-			listed, _, err := guardKind.Load(l.Store, entryKey(entry))
+		err := l.WithGuard(ctx, entry, func(ctx context.Context) error {
+			listed, _, err := guardKind.Load(ctx, l.Store, entryKey(entry))
 			damaged, had := errors.Is(err, stores.ErrCorrupt), len(listed)
 			if err != nil && !damaged {
 				return err
@@ -168,7 +163,7 @@ func (l Ledger) mendGuard(ctx context.Context, wanted map[string][]guarded) (lac
 				return nil
 			}
 			lacked = true
-			return guardKind.Replace(l.Store, entryKey(entry), listed)
+			return guardKind.Replace(ctx, l.Store, entryKey(entry), listed)
 		})
 		if err != nil {
 			return lacked, err
@@ -177,13 +172,13 @@ func (l Ledger) mendGuard(ctx context.Context, wanted map[string][]guarded) (lac
 	return lacked, nil
 }
 
-func (l Ledger) entries() (entries []string, err error) {
-	names, err := l.Store.List(guardDir)
+func (l Ledger) entries(ctx context.Context) (entries []string, err error) {
+	names, err := l.Store.List(ctx, guardDir)
 	for _, name := range names {
 		switch {
 		case entryKey(name) == guardKeyKey:
 		case strings.HasPrefix(name, ownKeyPrefix):
-			below, err := l.Store.List(entryKey(name))
+			below, err := l.Store.List(ctx, entryKey(name))
 			if err != nil {
 				return nil, err
 			}
@@ -199,12 +194,12 @@ func (l Ledger) entries() (entries []string, err error) {
 
 // DropStaleGuards clears what killed commands left in the index of open writes.
 func (l Ledger) DropStaleGuards(ctx context.Context) error {
-	entries, err := l.entries()
+	entries, err := l.entries(ctx)
 	for _, entry := range entries {
-		err = errors.Join(err, l.WithGuard(ctx, entry, func() error {
-			return l.editEntry(entry, func(writes []guarded) []guarded {
+		err = errors.Join(err, l.WithGuard(ctx, entry, func(ctx context.Context) error {
+			return l.editEntry(ctx, entry, func(writes []guarded) []guarded {
 				return slices.DeleteFunc(writes, func(write guarded) bool {
-					call, err := l.loadGuarded(write)
+					call, err := l.loadGuarded(ctx, write)
 					return err == nil && !call.Open()
 				})
 			})

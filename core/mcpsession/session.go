@@ -46,7 +46,7 @@ type Session struct {
 func Open(ctx context.Context, connections *connection.Manager, names []string, conversationID string) (*Session, error) {
 	var wanted conversation.Scope
 	for _, name := range names {
-		login, err := connections.Resolve(name)
+		login, err := connections.Resolve(ctx, name)
 		if err != nil {
 			return nil, err
 		}
@@ -67,9 +67,9 @@ func Open(ctx context.Context, connections *connection.Manager, names []string, 
 		if err != nil {
 			return nil, err
 		}
-		state, err := g.ReadOwned(ledger.ByMCP)
+		state, err := g.ReadOwned(ctx, ledger.ByMCP)
 		switch {
-		case err != nil && (state.Head.Abandoned || g.Listed().WrittenOff()):
+		case err != nil && (state.Head.Abandoned || g.Listed().WrittenOff(ctx)):
 		case err != nil:
 			return nil, err
 		case !state.Scope.Locked:

@@ -46,7 +46,7 @@ func (s *Session) Invoke(ctx context.Context, call catalog.ToolCall, wait invoca
 
 // Reach implements modeltools.Session. It includes a call that these servers made under an earlier login.
 func (s *Session) Reach(ctx context.Context, invocationID string, toResume bool) (scope.Group, string, error) {
-	call, err := s.Ledger().ByInvocation(invocationID)
+	call, err := s.Ledger().ByInvocation(ctx, invocationID)
 	if call == nil || call.Owner != ledger.ByMCP || call.Space != s.requestSpace || !s.actsAs(call.Actor, "") {
 		return s.Group, "", err
 	}
@@ -124,7 +124,7 @@ func (c caller) ID(name string) ledger.ID {
 	return ledger.ID{Owner: ledger.ByMCP, Space: c.session.requestSpace, Name: name}
 }
 
-func (c caller) Owns(call *ledger.Call) error {
+func (c caller) Owns(ctx context.Context, call *ledger.Call) error {
 	if !c.session.actsAs(call.Actor, c.ref) {
 		return fault.IDConflict.New("this request_id was used under another authorization")
 	}

@@ -12,6 +12,7 @@ import (
 	"bailinghub/core/ledger"
 	"bailinghub/core/scope"
 	"bailinghub/core/turn"
+	"bailinghub/stores"
 )
 
 // IdleTurn is how long a turn stays open with nothing happening. Within it, the
@@ -27,13 +28,11 @@ const turnMessage = "An MCP client is working here. Its chat is not visible to t
 func (s *Session) openTurn(ctx context.Context) (string, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	state, err := s.Read()
+	state, err := s.Read(ctx)
 	if err != nil || state.IsOpen(s.started) {
 		return s.started, err
 	}
-	waiting, cancel := context.WithTimeout(ctx, turnsWait)
-	defer cancel()
-	unlock, err := state.LockTurns(waiting)
+	ctx, unlock, err := state.LockTurns(ctx, turnsWait)
 	if err != nil {
 		return "", err
 	}
@@ -58,7 +57,7 @@ func (s *Session) openTurn(ctx context.Context) (string, error) {
 // returns the id of the turn to work in.
 func (s *Session) join(ctx context.Context) (turnID string, err error) {
 	if s.release == nil {
-		if s.release, err = s.LockServer(ctx, s.name); err != nil {
+		if _, s.release, err = s.LockServer(ctx, s.name, stores.Forever); err != nil {
 			return "", err
 		}
 	}
@@ -81,13 +80,11 @@ func (s *Session) join(ctx context.Context) (turnID string, err error) {
 func idle(head *conversation.Head) bool { return time.Since(head.UpdatedAt) >= IdleTurn }
 
 func (s *Session) otherLiveServers(ctx context.Context, head *conversation.Head) []string {
-	noWait, cancel := context.WithCancel(ctx)
-	cancel()
 	return slices.DeleteFunc(slices.Clone(head.Servers), func(server string) bool {
 		if server == s.name {
 			return true
 		}
-		unlock, err := s.LockServer(noWait, server)
+		_, unlock, err := s.LockServer(ctx, server, 0)
 		if err == nil {
 			unlock()
 		}
@@ -102,7 +99,7 @@ func (s *Session) Close(ctx context.Context) error {
 	if s.release != nil {
 		defer s.release()
 		s.release = nil
-		if err := s.WithOpenTurn(ctx, turnsWait, func() error { return s.leave(ctx) }); err != nil {
+		if err := s.WithOpenTurn(ctx, turnsWait, func(ctx context.Context) error { return s.leave(ctx) }); err != nil {
 			return err
 		}
 	}
@@ -140,7 +137,7 @@ func (s *Session) deliverEnded(ctx context.Context) error {
 // EndTurnIfDone ends a turn that has been idle. With now it ends any, for a login
 // that is about to be revoked.
 func EndTurnIfDone(ctx context.Context, g scope.Group, now bool) error {
-	return g.WithOpenTurn(ctx, 0, func() error {
+	return g.WithOpenTurn(ctx, 0, func(ctx context.Context) error {
 		return g.Record(ctx, func(tx *conversation.Tx) error {
 			if !now && !idle(&tx.Head) {
 				return nil

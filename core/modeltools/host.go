@@ -31,7 +31,7 @@ func (h HostTurn) Reach(ctx context.Context, _ string, _ bool) (scope.Group, str
 
 // Invoke implements Session. The call names a business tool.
 func (h HostTurn) Invoke(ctx context.Context, call catalog.ToolCall, wait invocation.Wait) (any, error) {
-	state, err := h.Group.Read()
+	state, err := h.Group.Read(ctx)
 	if err != nil {
 		return nil, err
 	}

@@ -18,7 +18,7 @@ import (
 func Abandon(ctx context.Context, g scope.Group, force bool) (Summary, error) {
 	err := abandon(ctx, g, force)
 	if err == nil {
-		return Summarize(g)
+		return Summarize(ctx, g)
 	}
 	lost := fault.Is(err, fault.ScopeLost)
 	if lost || force && fault.Is(err, fault.StorageCorrupt, fault.ConversationNotFound) {
@@ -37,11 +37,11 @@ func Abandon(ctx context.Context, g scope.Group, force bool) (Summary, error) {
 // once more, still are. A dry run asks nothing and lists the candidates.
 func (h Home) AbandonAll(ctx context.Context, dryRun bool) ([]Row[Summary], error) {
 	stuck := func(g scope.Group) (bool, error) {
-		state, err := g.ReadListed()
+		state, err := g.ReadListed(ctx)
 		if err != nil {
 			return false, err
 		}
-		items, err := openItems(g, state, false)
+		items, err := openItems(ctx, g, state, false)
 		refusal := state.Head.Outbox.Refusal
 		return slices.ContainsFunc(items, func(item Item) bool {
 			return item.Kind == "blocked_scope" || item.Kind == "undeliverable" && (refusal == nil || !refusal.Unsupported)
@@ -58,7 +58,7 @@ func (h Home) AbandonAll(ctx context.Context, dryRun bool) ([]Row[Summary], erro
 		case err != nil || !is:
 			return Summary{}, err
 		case dryRun:
-			return Summarize(g)
+			return Summarize(ctx, g)
 		}
 		return Abandon(ctx, g, false)
 	})
@@ -66,7 +66,7 @@ func (h Home) AbandonAll(ctx context.Context, dryRun bool) ([]Row[Summary], erro
 }
 
 func abandon(ctx context.Context, g scope.Group, force bool) error {
-	state, err := g.Existing()
+	state, err := g.Existing(ctx)
 	if err == nil {
 		err = state.Scope.RequireBusiness()
 	}
@@ -96,7 +96,7 @@ func abandon(ctx context.Context, g scope.Group, force bool) error {
 // lastDelivery believes no stored refusal or rejection, since the cause may be
 // gone and a write-off cannot be undone.
 func lastDelivery(ctx context.Context, g scope.Group, force bool) error {
-	state, err := g.Read()
+	state, err := g.Read(ctx)
 	if err == nil && state.Head.Block != nil {
 		err = g.Restore(ctx, false)
 	}

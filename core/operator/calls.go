@@ -20,7 +20,7 @@ type CallCount struct {
 // could not be read. Listing only the open ones costs no more than they do.
 func (h Home) ListCalls(ctx context.Context, filter string) (calls []invocation.Listed, unreadable []Row[CallCount], err error) {
 	rows, err := Sweep(ctx, h, OnlyPending, func(g scope.Group) (CallCount, error) {
-		open, err := invocation.List(g.Conversation, "open")
+		open, err := invocation.List(ctx, g.Conversation, "open")
 		return CallCount{len(open), open}, err
 	})
 	for _, row := range rows {
@@ -32,7 +32,7 @@ func (h Home) ListCalls(ctx context.Context, filter string) (calls []invocation.
 	if filter == "open" {
 		return calls, unreadable, err
 	}
-	calls, failures := invocation.ListAll(ledger.Ledger{Store: h.Connections.Store}, filter)
+	calls, failures := invocation.ListAll(ctx, ledger.Ledger{Store: h.Connections.Store}, filter)
 	for _, failure := range failures {
 		unreadable = append(unreadable, Row[CallCount]{Folder: "ledger", Err: failure, Error: fault.ForOperator(failure)})
 	}

@@ -1,6 +1,7 @@
 package operator
 
 import (
+	"context"
 	"time"
 
 	"bailinghub/core/archive"
@@ -21,15 +22,15 @@ type Summary struct {
 }
 
 // Summarize describes a conversation from its scope and head.
-func Summarize(g scope.Group) (Summary, error) {
-	state, err := g.Read()
+func Summarize(ctx context.Context, g scope.Group) (Summary, error) {
+	state, err := g.Read(ctx)
 	if err != nil {
 		return Summary{State: "damaged"}, err
 	}
 	head := &state.Head
 	s := Summary{
 		State: "idle", Members: len(state.Scope.Members), Turns: head.Turns, OpenCalls: len(head.OpenCalls),
-		Pending: head.Outbox.Pending(), Archive: archive.StatusOf(g, state, nil).State, UpdatedAt: head.UpdatedAt,
+		Pending: head.Outbox.Pending(), Archive: archive.StatusOf(ctx, g, state, nil).State, UpdatedAt: head.UpdatedAt,
 	}
 	if s.UpdatedAt.IsZero() {
 		s.UpdatedAt = state.Scope.SavedAt
@@ -39,7 +40,7 @@ func Summarize(g scope.Group) (Summary, error) {
 		s.State = "pruned"
 	case head.Abandoned:
 		s.State = "abandoned"
-	case state.Scope.State != conversation.Ready || g.Blocked(state) != nil:
+	case state.Scope.State != conversation.Ready || g.Blocked(ctx, state) != nil:
 		s.State = "blocked"
 	case !state.Scope.Locked:
 		s.State = "draft"

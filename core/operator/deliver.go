@@ -27,7 +27,7 @@ func Sync(ctx context.Context, g scope.Group, options delivery.Options) (deliver
 // endOwnedTurn ends a turn that `call` or `mcp` is done with, or left when it was
 // killed. With now it does not wait for an MCP turn to fall idle.
 func endOwnedTurn(ctx context.Context, g scope.Group, now bool) error {
-	switch state, err := g.Read(); {
+	switch state, err := g.Read(ctx); {
 	case err != nil:
 		return err
 	case state.Owner() == ledger.ByCall:
@@ -41,8 +41,8 @@ func endOwnedTurn(ctx context.Context, g scope.Group, now bool) error {
 // SyncAll is Sync for every pending conversation.
 func (h Home) SyncAll(ctx context.Context, options delivery.Options) ([]Row[delivery.Result], error) {
 	return Sweep(ctx, h, OnlyPending, func(g scope.Group) (delivery.Result, error) {
-		if state, err := g.ReadListed(); err != nil {
-			return delivery.Result{Archive: archive.StatusOf(g, state, err)}, err
+		if state, err := g.ReadListed(ctx); err != nil {
+			return delivery.Result{Archive: archive.StatusOf(ctx, g, state, err)}, err
 		}
 		g.ClearStale(ctx)
 		return Sync(ctx, g, options)
@@ -60,7 +60,7 @@ func (h Home) Drain(ctx context.Context, key string) (open []string, err error) 
 			involved = slices.Contains(tx.Scope.Keys(), key)
 			return nil
 		})
-		if state, _ := g.Read(); err != nil && state.Scope.Business() && !slices.Contains(state.Scope.Keys(), key) {
+		if state, _ := g.Read(ctx); err != nil && state.Scope.Business() && !slices.Contains(state.Scope.Keys(), key) {
 			return left, nil
 		}
 		if err != nil || !involved {
@@ -69,12 +69,12 @@ func (h Home) Drain(ctx context.Context, key string) (open []string, err error) 
 		g.ClearStale(ctx)
 		_ = endOwnedTurn(ctx, g, true)
 		_, _ = delivery.Send(ctx, g, delivery.Options{})
-		state, err := g.Read()
+		state, err := g.Read(ctx)
 		// What is blocked for good cannot be stranded any further.
-		if err != nil || !state.Head.Busy() || fault.Is(g.Blocked(state), fault.BindingChanged) {
+		if err != nil || !state.Head.Busy() || fault.Is(g.Blocked(ctx, state), fault.BindingChanged) {
 			return left, err
 		}
-		left.Items, err = openItems(g, state, true)
+		left.Items, err = openItems(ctx, g, state, true)
 		return left, err
 	})
 	if rows == nil || ctx.Err() != nil {

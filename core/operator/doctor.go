@@ -40,7 +40,7 @@ const maxClockSkew = 2 * time.Minute
 // Doctor checks everything that it can, and repairs only indexes and unfinished upgrades.
 func (h Home) Doctor(ctx context.Context, exam Examination) ([]Check, error) {
 	checks := slices.Concat(h.checkHome(exam), h.checkLedger(ctx, exam), h.checkConversations(ctx, exam))
-	registry, err := h.Connections.Registry()
+	registry, err := h.Connections.Registry(ctx)
 	if err != nil {
 		checks = append(checks, exam.storageFailure("connections", err))
 	}
@@ -118,7 +118,7 @@ func finding(name, healthy string, err error) Check {
 
 // checkLedger says nothing if all is well.
 func (h Home) checkLedger(ctx context.Context, exam Examination) (checks []Check) {
-	if !h.Connections.HasRegistry() {
+	if !h.Connections.HasRegistry(ctx) {
 		return nil
 	}
 	store := h.Connections.Store
@@ -171,7 +171,7 @@ func (h Home) checkConversations(ctx context.Context, exam Examination) (checks 
 	}
 	// A folder that vanished is known only to the index.
 	vanished, _ := Sweep(ctx, h, OnlyPending, func(g scope.Group) (repair, error) {
-		_, err := g.ReadListed()
+		_, err := g.ReadListed(ctx)
 		return repair{}, err
 	})
 	for _, row := range vanished {
@@ -179,7 +179,7 @@ func (h Home) checkConversations(ctx context.Context, exam Examination) (checks 
 			checks = append(checks, exam.storageFailure("conversations", row.Err))
 		}
 	}
-	reindexed, writtenOff := 0, h.countWrittenOff()
+	reindexed, writtenOff := 0, h.countWrittenOff(ctx)
 	for _, row := range rows {
 		if row.Result.Abandoned {
 			writtenOff++

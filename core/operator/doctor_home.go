@@ -82,8 +82,8 @@ func (h Home) checkHome(exam Examination) (checks []Check) {
 	if checks != nil {
 		return checks
 	}
-	err := stores.Locked(context.Background(), store, "probe", func() error {
-		return errors.Join(store.Write("probe", []byte("{}")), store.Remove("probe"))
+	err := stores.Locked(context.Background(), store, "probe", func(ctx context.Context) error {
+		return errors.Join(store.Write(ctx, "probe", []byte("{}")), store.Remove(ctx, "probe"))
 	})
 	if err != nil {
 		return []Check{exam.storageFailure("home", err)}

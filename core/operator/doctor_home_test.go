@@ -17,7 +17,7 @@ func TestDoctorTellsRootToRunAsTheHomesOwner(t *testing.T) {
 	}
 	dir := filepath.Join(t.TempDir(), "home")
 	files := stores.NewFiles(dir)
-	for _, err := range []error{files.Write("a", nil), os.Chown(filepath.Join(dir, "a"), 12345, -1), os.Chown(dir, 12345, -1)} {
+	for _, err := range []error{files.Write(t.Context(), "a", nil), os.Chown(filepath.Join(dir, "a"), 12345, -1), os.Chown(dir, 12345, -1)} {
 		if err != nil {
 			t.Fatal(err)
 		}

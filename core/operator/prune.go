@@ -46,7 +46,7 @@ func (h Home) removeLeftovers(ctx context.Context) {
 	store := h.Connections.Store
 	_ = ledger.Ledger{Store: store}.DropStaleGuards(ctx)
 	if files, ok := store.(*stores.Files); ok {
-		files.RemoveStaleLocks(stores.LocksDir)
+		files.RemoveStaleLocks(ctx, stores.LocksDir)
 		files.FinishRemovals(conversation.Dir)
 	}
 }
@@ -55,7 +55,7 @@ func prune(ctx context.Context, g scope.Group, options PruneOptions) (Pruned, er
 	if !options.DryRun {
 		g.ClearStale(ctx)
 	}
-	state, err := g.Read()
+	state, err := g.Read(ctx)
 	if err != nil {
 		return Pruned{}, err
 	}
@@ -80,7 +80,7 @@ func prune(ctx context.Context, g scope.Group, options PruneOptions) (Pruned, er
 		if verdict, goes = options.judge(tx.State); !goes {
 			return nil
 		}
-		return tx.Prune(ctx)
+		return tx.Prune()
 	})
 	if errors.Is(err, stores.ErrBusy) {
 		return Pruned{Kept: "another command is using it"}, nil
@@ -118,7 +118,7 @@ func askHub(ctx context.Context, g scope.Group, options PruneOptions) (kept stri
 		}
 		return tx.DropWindow()
 	})
-	if err != nil || state.Head.Pruned || state.Head.Abandoned || !state.Scope.Business() || loginEnded(g, state) {
+	if err != nil || state.Head.Pruned || state.Head.Abandoned || !state.Scope.Business() || loginEnded(ctx, g, state) {
 		return "", err
 	}
 	held, err := archive.Confirm(ctx, g, state)

@@ -143,7 +143,7 @@ func withEarlier(rows []Row[Resumed], ended map[string][]ResumedCall, lastRound,
 }
 
 func resumeApproved(ctx context.Context, g scope.Group, options ResumeOptions) (resumed Resumed, err error) {
-	state, err := g.Read()
+	state, err := g.Read(ctx)
 	if err != nil {
 		return resumed, err
 	}
@@ -187,7 +187,7 @@ func resumeApproved(ctx context.Context, g scope.Group, options ResumeOptions) (
 // FinishOwned ends and delivers the turn of a `call` whose invocation an
 // operator has just closed. What it cannot deliver stays pending.
 func FinishOwned(ctx context.Context, g scope.Group) {
-	if state, err := g.Read(); err == nil && state.Owner() != ledger.ByHost && len(state.Head.OpenCalls) == 0 {
+	if state, err := g.Read(ctx); err == nil && state.Owner() != ledger.ByHost && len(state.Head.OpenCalls) == 0 {
 		_, _ = Sync(ctx, g, delivery.Options{})
 	}
 }

@@ -46,7 +46,7 @@ var urgency = [...]string{"damaged", "unknown_outcome", "blocked_scope", "undeli
 
 // Status lists everything that needs a person, from local records alone.
 func (h Home) Status(ctx context.Context) (items []Item, err error) {
-	registry, err := h.Connections.Registry()
+	registry, err := h.Connections.Registry(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -57,11 +57,11 @@ func (h Home) Status(ctx context.Context) (items []Item, err error) {
 	}
 	type found struct{ Items []Item }
 	rows, err := Sweep(ctx, h, OnlyPending, func(g scope.Group) (found, error) {
-		state, err := g.ReadListed()
+		state, err := g.ReadListed(ctx)
 		if err != nil {
 			return found{}, err
 		}
-		items, err := openItems(g, state, false)
+		items, err := openItems(ctx, g, state, false)
 		return found{items}, err
 	})
 	if rows == nil && err != nil || ctx.Err() != nil {
@@ -105,9 +105,9 @@ func loginItem(c connection.Connection) (Item, bool) {
 
 // openItems lists a conversation's items. Unless strict, it passes over a turn
 // that is simply under way.
-func openItems(g scope.Group, state *conversation.State, strict bool) (items []Item, err error) {
+func openItems(ctx context.Context, g scope.Group, state *conversation.State, strict bool) (items []Item, err error) {
 	head := &state.Head
-	blocked := g.Blocked(state)
+	blocked := g.Blocked(ctx, state)
 	if state.Scope.State == conversation.Lost {
 		blocked = state.Scope.RequireBusiness()
 	}
@@ -132,9 +132,9 @@ func openItems(g scope.Group, state *conversation.State, strict bool) (items []I
 	if head.Turn != nil && !active && blocked == nil {
 		add(turnItem(state, len(calls) > 0))
 	}
-	unreachable := blocked != nil && head.Closed() || state.Scope.State == conversation.Lost || loginEnded(g, state)
+	unreachable := blocked != nil && head.Closed() || state.Scope.State == conversation.Lost || loginEnded(ctx, g, state)
 	for _, call := range calls {
-		item := callItem(g.ID, call, unreachable, blocked != nil || loginRejected(g, state))
+		item := callItem(g.ID, call, unreachable, blocked != nil || loginRejected(ctx, g, state))
 		item.Conversation, item.InvocationID, item.Since = g.ID, call.ID, call.CreatedAt
 		items = append(items, item)
 	}
@@ -244,17 +244,17 @@ func callItem(conversationID string, call *ledger.Call, unreachable, rejected bo
 }
 
 // loginEnded reports a member that was logged out, replaced, or has run out of time.
-func loginEnded(g scope.Group, state *conversation.State) bool {
-	return anyLogin(g, state, func(login connection.Connection) bool { return !login.LoggedIn() || time.Now().After(login.ExpiresAt) })
+func loginEnded(ctx context.Context, g scope.Group, state *conversation.State) bool {
+	return anyLogin(ctx, g, state, func(login connection.Connection) bool { return !login.LoggedIn() || time.Now().After(login.ExpiresAt) })
 }
 
 // loginRejected reports a member whose last token refresh the Hub refused.
-func loginRejected(g scope.Group, state *conversation.State) bool {
-	return anyLogin(g, state, func(login connection.Connection) bool { return login.Rejected != "" })
+func loginRejected(ctx context.Context, g scope.Group, state *conversation.State) bool {
+	return anyLogin(ctx, g, state, func(login connection.Connection) bool { return login.Rejected != "" })
 }
 
-func anyLogin(g scope.Group, state *conversation.State, is func(connection.Connection) bool) bool {
-	registry, err := g.Connections.Registry()
+func anyLogin(ctx context.Context, g scope.Group, state *conversation.State, is func(connection.Connection) bool) bool {
+	registry, err := g.Connections.Registry(ctx)
 	return err == nil && slices.ContainsFunc(state.Scope.Members, func(m conversation.Member) bool {
 		login, _ := registry.ByKey(m.Key)
 		return is(login)

@@ -54,11 +54,11 @@ func Sweep[T any](ctx context.Context, home Home, reach Reach, work func(scope.G
 	if reach == Everything {
 		list = conversation.All
 	}
-	listed, err := list(home.Connections.Store)
+	listed, err := list(ctx, home.Connections.Store)
 	if err != nil {
 		return nil, err
 	}
-	if listed, err = conversation.WithoutWrittenOff(home.Connections.Store, listed); err != nil {
+	if listed, err = conversation.WithoutWrittenOff(ctx, home.Connections.Store, listed); err != nil {
 		return nil, err
 	}
 	if home.Progress != nil {
@@ -68,7 +68,7 @@ func Sweep[T any](ctx context.Context, home Home, reach Reach, work func(scope.G
 	var mu sync.Mutex
 	done := 0
 	home.onEachHub(ctx, listed, func(each conversation.Listed) {
-		row, exists := visit(home, each, work)
+		row, exists := visit(ctx, home, each, work)
 		mu.Lock()
 		defer mu.Unlock()
 		done++
@@ -90,7 +90,7 @@ func Sweep[T any](ctx context.Context, home Home, reach Reach, work func(scope.G
 // onEachHub gives every Hub workers of its own, so that a silent one cannot take them all.
 func (h Home) onEachHub(ctx context.Context, listed []conversation.Listed, work func(conversation.Listed)) {
 	var hubs sync.WaitGroup
-	for _, queue := range h.byHub(listed) {
+	for _, queue := range h.byHub(ctx, listed) {
 		hubs.Go(func() {
 			var workers errgroup.Group
 			workers.SetLimit(parallelism)
@@ -111,8 +111,8 @@ func (h Home) onEachHub(ctx context.Context, listed []conversation.Listed, work 
 
 // byHub reads no conversation if all logins are on one Hub. Whatever it cannot
 // read is met again, and reported, by the work.
-func (h Home) byHub(listed []conversation.Listed) map[string][]conversation.Listed {
-	registry, _ := h.Connections.Registry()
+func (h Home) byHub(ctx context.Context, listed []conversation.Listed) map[string][]conversation.Listed {
+	registry, _ := h.Connections.Registry(ctx)
 	logins := registry.Connections
 	if !slices.ContainsFunc(logins, func(c connection.Connection) bool { return c.HubURL != logins[0].HubURL }) {
 		return map[string][]conversation.Listed{"": listed}
@@ -120,8 +120,8 @@ func (h Home) byHub(listed []conversation.Listed) map[string][]conversation.List
 	queues := map[string][]conversation.Listed{}
 	for _, each := range listed {
 		var url string
-		if c, _ := each.Open(); c != nil {
-			url = c.HubURL()
+		if c, _ := each.Open(ctx); c != nil {
+			url = c.HubURL(ctx)
 		}
 		queues[url] = append(queues[url], each)
 	}
@@ -139,8 +139,8 @@ func cutShort(cause, worst error, untried, total int) error {
 	return &outcome
 }
 
-func visit[T any](home Home, listed conversation.Listed, work func(scope.Group) (T, error)) (row Row[T], exists bool) {
-	c, err := listed.Open()
+func visit[T any](ctx context.Context, home Home, listed conversation.Listed, work func(scope.Group) (T, error)) (row Row[T], exists bool) {
+	c, err := listed.Open(ctx)
 	if c != nil {
 		row.Conversation = c.ID
 		row.Result, err = work(scope.Group{Conversation: c, Connections: home.Connections})

@@ -52,7 +52,7 @@ func Reject(tx *conversation.Tx, ref string, failure error) error {
 // block if all are valid. started says that the host's history holds a user
 // message, beside which a scope that is not frozen is lost for good.
 func (g Group) Restore(ctx context.Context, started bool) error {
-	state, err := g.Read()
+	state, err := g.Read(ctx)
 	if err == nil && started && !state.Scope.Locked {
 		err = g.Update(ctx, func(tx *conversation.Tx) error {
 			state = tx.State

@@ -88,11 +88,11 @@ func (g Group) Usable(ctx context.Context, state *conversation.State) error {
 }
 
 // Blocked says why the members cannot act, without storing anything.
-func (g Group) Blocked(state *conversation.State) error {
+func (g Group) Blocked(ctx context.Context, state *conversation.State) error {
 	if len(state.Scope.Members) == 0 {
 		return nil
 	}
-	ref, err := g.findGone(state)
+	ref, err := g.findGone(ctx, state)
 	if fault.Is(err, fault.BindingChanged) {
 		return (&conversation.Block{Code: fault.BindingChanged.Name, Ref: ref}).Err()
 	}
@@ -100,12 +100,12 @@ func (g Group) Blocked(state *conversation.State) error {
 }
 
 func (g Group) checkRegistry(ctx context.Context, state *conversation.State) error {
-	ref, err := g.findGone(state)
+	ref, err := g.findGone(ctx, state)
 	return g.Observe(ctx, ref, err)
 }
 
-func (g Group) findGone(state *conversation.State) (ref string, err error) {
-	registry, err := g.Connections.Registry()
+func (g Group) findGone(ctx context.Context, state *conversation.State) (ref string, err error) {
+	registry, err := g.Connections.Registry(ctx)
 	if err != nil {
 		return "", err
 	}

@@ -35,10 +35,10 @@ func (g Group) Set(ctx context.Context, selection Selection) error {
 func (g Group) Select(ctx context.Context, selection Selection) (*View, error) {
 	state, err := g.set(ctx, selection)
 	if err != nil {
-		view, _ := g.Show()
+		view, _ := g.Show(ctx)
 		return view, err
 	}
-	return g.view(state)
+	return g.view(ctx, state)
 }
 
 func (g Group) set(ctx context.Context, selection Selection) (state *conversation.State, err error) {
@@ -92,7 +92,7 @@ func (g Group) validate(ctx context.Context, keys []string) ([]conversation.Memb
 	if len(keys) == 0 {
 		return nil, nil
 	}
-	members, err := g.resolve(keys)
+	members, err := g.resolve(ctx, keys)
 	if err != nil {
 		return nil, err
 	}
@@ -112,11 +112,11 @@ func Label(index int, subject connection.Subject) string {
 	return cmp.Or(subject.Name, fmt.Sprintf("Authorization %d (no name provided)", index+1))
 }
 
-func (g Group) resolve(keys []string) (members []conversation.Member, err error) {
+func (g Group) resolve(ctx context.Context, keys []string) (members []conversation.Member, err error) {
 	if len(keys) > conversation.MaxMembers {
 		return nil, fault.InputTooLarge.New("a scope takes at most %d members", conversation.MaxMembers)
 	}
-	registry, err := g.Connections.Registry()
+	registry, err := g.Connections.Registry(ctx)
 	if err != nil {
 		return nil, err
 	}

@@ -120,8 +120,8 @@ type TaskView struct {
 
 // TaskMembers lists what an administrator needs to create a task for this
 // conversation. A draft will do, since binding comes after.
-func (g Group) TaskMembers() (members []hub.TaskMember, err error) {
-	state, err := g.Read()
+func (g Group) TaskMembers(ctx context.Context) (members []hub.TaskMember, err error) {
+	state, err := g.Read(ctx)
 	if err == nil {
 		err = RequireMembers(state.Scope)
 	}
@@ -165,7 +165,7 @@ func (g Group) BindTask(ctx context.Context, id string, confirmed *int64) (TaskV
 
 // ShowTask reads the bound task with every member.
 func (g Group) ShowTask(ctx context.Context) (TaskView, error) {
-	state, err := g.Read()
+	state, err := g.Read(ctx)
 	switch {
 	case err != nil:
 		return TaskView{}, err

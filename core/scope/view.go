@@ -1,6 +1,7 @@
 package scope
 
 import (
+	"context"
 	"time"
 
 	"bailinghub/core/conversation"
@@ -33,24 +34,24 @@ type Authorization struct {
 }
 
 // Show describes the scope from local records alone.
-func (g Group) Show() (*View, error) {
-	state, err := g.Read()
+func (g Group) Show(ctx context.Context) (*View, error) {
+	state, err := g.Read(ctx)
 	if err != nil {
 		return nil, err
 	}
-	return g.view(state)
+	return g.view(ctx, state)
 }
 
-func (g Group) view(state *conversation.State) (*View, error) {
+func (g Group) view(ctx context.Context, state *conversation.State) (*View, error) {
 	scope := state.Scope
 	view := &View{State: scope.State, Mode: "chat", Locked: scope.Locked, Revision: scope.Selection, CrossSystem: scope.CrossSystem()}
-	blocked := g.Blocked(state)
+	blocked := g.Blocked(ctx, state)
 	if scope.State == conversation.NeedsSelection || scope.State == conversation.Lost {
 		blocked = scope.RequireBusiness()
 	}
 	if len(scope.Members) > 0 {
 		view.Mode = "business"
-		registry, err := g.Connections.Registry()
+		registry, err := g.Connections.Registry(ctx)
 		if err != nil {
 			return nil, err
 		}

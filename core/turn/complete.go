@@ -83,14 +83,14 @@ func Complete(ctx context.Context, g scope.Group, request CompleteRequest) (*Com
 	}
 	done.Result, err = delivery.Send(ctx, g, delivery.Options{})
 	if unconfirmed {
-		err = cmp.Or(err, done.countUnconfirmed(g, request.Turn))
+		err = cmp.Or(err, done.countUnconfirmed(ctx, g, request.Turn))
 	}
 	return done, err
 }
 
 // countUnconfirmed reports the turn's runs that no delivery will ever complete.
-func (c *Completed) countUnconfirmed(g scope.Group, turnID string) error {
-	view, err := Show(g, turnID)
+func (c *Completed) countUnconfirmed(ctx context.Context, g scope.Group, turnID string) error {
+	view, err := Show(ctx, g, turnID)
 	if err != nil {
 		return err
 	}

@@ -37,7 +37,7 @@ type Found struct {
 // Search loads tools. Across systems it first opens its one target, with the
 // query as that run's only input.
 func Search(ctx context.Context, g scope.Group, turnID string, request SearchRequest) (*Found, error) {
-	state, turn, err := g.ReadOpen(turnID)
+	state, turn, err := g.ReadOpen(ctx, turnID)
 	if err != nil {
 		return nil, err
 	}

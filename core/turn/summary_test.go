@@ -45,7 +45,7 @@ func TestSummaryKeepsAnUncertainCallAheadOfLaterSuccesses(t *testing.T) {
 	}
 	step(func(tx *conversation.Tx) error { return End(tx, conversation.Completed, "Done.") })
 
-	state, err := c.Read()
+	state, err := c.Read(t.Context())
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -2,6 +2,7 @@ package turn
 
 import (
 	"cmp"
+	"context"
 	"slices"
 
 	"bailinghub/core/catalog"
@@ -38,26 +39,26 @@ func offer(state *conversation.State, turn *conversation.Turn, format catalog.Fo
 }
 
 // ListTools makes no request. A chat and an ended turn have no tools.
-func ListTools(g scope.Group, turnID string, format catalog.Format) (Tools, error) {
-	state, err := g.Read()
+func ListTools(ctx context.Context, g scope.Group, turnID string, format catalog.Format) (Tools, error) {
+	state, err := g.Read(ctx)
 	if err != nil || state.Scope.Chat() {
 		return Tools{}, err
 	}
 	turn, err := state.StartedTurn(turnID)
-	if err := cmp.Or(err, g.Blocked(state)); err != nil {
+	if err := cmp.Or(err, g.Blocked(ctx, state)); err != nil {
 		return Tools{}, err
 	}
 	return offer(state, turn, format)
 }
 
 // ShowTool returns one loaded declaration, with the tool's own schema.
-func ShowTool(g scope.Group, turnID, name, ref string) (*catalog.Definition, error) {
-	state, err := g.Read()
+func ShowTool(ctx context.Context, g scope.Group, turnID, name, ref string) (*catalog.Definition, error) {
+	state, err := g.Read(ctx)
 	if err != nil {
 		return nil, err
 	}
 	turn, err := state.OpenTurn(turnID)
-	if err := cmp.Or(err, g.Blocked(state)); err != nil {
+	if err := cmp.Or(err, g.Blocked(ctx, state)); err != nil {
 		return nil, err
 	}
 	if _, err := state.Scope.Member(ref); err != nil && ref != "" {

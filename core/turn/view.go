@@ -2,6 +2,7 @@ package turn
 
 import (
 	"cmp"
+	"context"
 
 	"bailinghub/core/scope"
 )
@@ -27,8 +28,8 @@ type RunView struct {
 }
 
 // Show describes a turn from local records. With no id it takes the open one.
-func Show(g scope.Group, turnID string) (*View, error) {
-	state, err := g.Read()
+func Show(ctx context.Context, g scope.Group, turnID string) (*View, error) {
+	state, err := g.Read(ctx)
 	if err != nil {
 		return nil, err
 	}

@@ -2,6 +2,7 @@ package credentials
 
 import (
 	"bytes"
+	"context"
 	"crypto/rand"
 	"errors"
 	"os"
@@ -64,7 +65,7 @@ func TestFiles(t *testing.T) {
 // forgetful loses every removal, as a power cut may.
 type forgetful struct{ stores.Backend }
 
-func (forgetful) Remove(string) error { return nil }
+func (forgetful) Remove(context.Context, string) error { return nil }
 
 func TestADeletedSecretDoesNotComeBack(t *testing.T) {
 	testStore(t, Files{forgetful{stores.NewMemory()}}, "key")

@@ -18,8 +18,8 @@ type Files struct{ Backend stores.Backend }
 func fileKey(key string) string { return "credentials/" + key }
 
 // Load implements Store.
-func (f Files) Load(_ context.Context, key string) ([]byte, error) {
-	secret, err := f.Backend.Read(fileKey(key), MaxBytes)
+func (f Files) Load(ctx context.Context, key string) ([]byte, error) {
+	secret, err := f.Backend.Read(ctx, fileKey(key), MaxBytes)
 	if err == nil && len(secret) == 0 {
 		return nil, &stores.Error{Kind: stores.ErrAbsent, Where: fileKey(key)}
 	}
@@ -27,22 +27,22 @@ func (f Files) Load(_ context.Context, key string) ([]byte, error) {
 }
 
 // Save implements Store.
-func (f Files) Save(_ context.Context, key string, secret []byte) error {
+func (f Files) Save(ctx context.Context, key string, secret []byte) error {
 	if err := checkSize(key, secret); err != nil {
 		return err
 	}
-	return f.Backend.Write(fileKey(key), secret)
+	return f.Backend.Write(ctx, fileKey(key), secret)
 }
 
 // Delete implements Store. It empties the file first, since a power cut can
 // undo a removal but not a write.
-func (f Files) Delete(_ context.Context, key string) error {
-	if start, _ := f.Backend.Peek(fileKey(key), 1); len(start) > 0 {
-		if err := f.Backend.Write(fileKey(key), nil); err != nil {
+func (f Files) Delete(ctx context.Context, key string) error {
+	if start, _ := f.Backend.Peek(ctx, fileKey(key), 1); len(start) > 0 {
+		if err := f.Backend.Write(ctx, fileKey(key), nil); err != nil {
 			return err
 		}
 	}
-	return f.Backend.Remove(fileKey(key))
+	return f.Backend.Remove(ctx, fileKey(key))
 }
 
 // Check implements Store by writing the very file that Save would. It also
@@ -53,7 +53,7 @@ func (f Files) Check(ctx context.Context, key string) error {
 	case err == nil:
 		err = f.Save(ctx, key, secret)
 		if disk, ok := f.Backend.(stores.Reserver); ok && err == nil {
-			err = disk.Reserve(fileKey(key), MaxBytes)
+			err = disk.Reserve(ctx, fileKey(key), MaxBytes)
 		}
 	case errors.Is(err, stores.ErrAbsent):
 		return errors.Join(f.Save(ctx, key, make([]byte, MaxBytes)), f.Delete(ctx, key))

@@ -2,6 +2,7 @@ package storetest
 
 import (
 	"bytes"
+	"context"
 	"strconv"
 	"strings"
 	"sync"
@@ -13,12 +14,12 @@ import (
 var note = stores.Kind[string]{Schema: "storetest.note", Version: 2, Limit: 256 << 10}
 
 func save(t *testing.T, b stores.Backend, expected int64, value string) error {
-	return stores.Locked(t.Context(), b, "writer", func() error { return note.Save(b, "a", expected, value) })
+	return stores.Locked(t.Context(), b, "writer", func(ctx context.Context) error { return note.Save(ctx, b, "a", expected, value) })
 }
 
 func wantNote(t *testing.T, b stores.Backend, want string, wantRevision int64) {
 	t.Helper()
-	if got, revision, err := note.Load(b, "a"); err != nil || got != want || revision != wantRevision {
+	if got, revision, err := note.Load(t.Context(), b, "a"); err != nil || got != want || revision != wantRevision {
 		t.Fatalf("got %.80q at revision %d (%v), want %.80q at %d", got, revision, err, want, wantRevision)
 	}
 }
@@ -50,7 +51,7 @@ func oneSaveWins(t *testing.T, b stores.Backend) {
 
 func badRecordsStay(t *testing.T, b stores.Backend) {
 	must(t, save(t, b, 0, "sound"))
-	sound, err := b.Read("a", anyLength)
+	sound, err := b.Read(t.Context(), "a", anyLength)
 	must(t, err)
 	edited := func(from, to string) []byte { return bytes.Replace(sound, []byte(from), []byte(to), 1) }
 	for _, bad := range []struct {
@@ -75,11 +76,11 @@ func badRecordsStay(t *testing.T, b stores.Backend) {
 	} {
 		t.Run(bad.name, func(t *testing.T) {
 			write(t, b, "a", bad.data)
-			_, _, err := note.Load(b, "a")
+			_, _, err := note.Load(t.Context(), b, "a")
 			wantKind(t, err, bad.want)
 			wantKind(t, save(t, b, 0, "created"), bad.want)
 			wantKind(t, save(t, b, 1, "replaced"), bad.want)
-			wantKind(t, stores.Locked(t.Context(), b, "writer", func() error { return note.Put(b, "a", "put") }), bad.want)
+			wantKind(t, stores.Locked(t.Context(), b, "writer", func(ctx context.Context) error { return note.Put(ctx, b, "a", "put") }), bad.want)
 			wantValue(t, b, "a", bad.data)
 		})
 	}
@@ -87,7 +88,7 @@ func badRecordsStay(t *testing.T, b stores.Backend) {
 
 func sizeLimitIsExact(t *testing.T, b stores.Backend) {
 	must(t, save(t, b, 0, ""))
-	envelope, err := b.Read("a", anyLength)
+	envelope, err := b.Read(t.Context(), "a", anyLength)
 	must(t, err)
 	full := strings.Repeat("x", note.Limit-len(envelope))
 	must(t, save(t, b, 1, full))

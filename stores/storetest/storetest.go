@@ -6,6 +6,7 @@ package storetest
 
 import (
 	"bytes"
+	"context"
 	"errors"
 	"testing"
 
@@ -13,7 +14,12 @@ import (
 )
 
 // Run runs every check as a subtest, each on a new, empty backend from open.
-func Run(t *testing.T, open func(*testing.T) stores.Backend) {
+// breakLock takes the named lock from its holder, in the way that this backend can lose one.
+func Run[B stores.Backend](t *testing.T, open func(*testing.T) B, breakLock func(t *testing.T, b B, name string)) {
+	losing := func(t *testing.T, b stores.Backend) {
+		typed, _ := b.(B)
+		lostLockStopsItsHolder(t, b, func(name string) { breakLock(t, typed, name) })
+	}
 	for _, check := range []struct {
 		name string
 		run  func(*testing.T, stores.Backend)
@@ -22,12 +28,16 @@ func Run(t *testing.T, open func(*testing.T) stores.Backend) {
 		{"values are copied", valuesAreCopied},
 		{"reads are bounded", readsAreBounded},
 		{"readers see whole values", readersSeeWholeValues},
+		{"a swap compares", swapCompares},
+		{"an ended context stops no prompt work", endedContextStopsNothing},
 		{"list", list},
 		{"remove", remove},
 		{"a held lock is busy", heldLockIsBusy},
 		{"a lock passes to its waiter", lockPassesToWaiter},
 		{"a lock has one holder", lockHasOneHolder},
 		{"a second unlock frees nothing", secondUnlockFreesNothing},
+		{"a lost lock stops its holder", losing},
+		{"a released lock allows no change", releasedLockAllowsNoChange},
 		{"no locked update is lost", noUpdateIsLost},
 		{"one of racing saves wins", oneSaveWins},
 		{"bad records stay untouched", badRecordsStay},
@@ -51,7 +61,7 @@ func wantKind(t *testing.T, err, want error) {
 	t.Helper()
 	for _, kind := range []error{
 		stores.ErrAbsent, stores.ErrUnsafe, stores.ErrCorrupt, stores.ErrNewer,
-		stores.ErrTooLarge, stores.ErrStale, stores.ErrBusy, stores.ErrIO,
+		stores.ErrTooLarge, stores.ErrStale, stores.ErrBusy, stores.ErrLockLost, stores.ErrIO,
 	} {
 		if errors.Is(err, kind) != errors.Is(want, kind) {
 			t.Fatalf("got %v, want only %q", err, want)
@@ -61,18 +71,18 @@ func wantKind(t *testing.T, err, want error) {
 
 func write(t *testing.T, b stores.Backend, key string, data []byte) {
 	t.Helper()
-	must(t, stores.Locked(t.Context(), b, "writer", func() error { return b.Write(key, data) }))
+	must(t, stores.Locked(t.Context(), b, "writer", func(ctx context.Context) error { return b.Write(ctx, key, data) }))
 }
 
 func wantValue(t *testing.T, b stores.Backend, key string, want []byte) {
 	t.Helper()
-	if got, err := b.Read(key, anyLength); err != nil || !bytes.Equal(got, want) {
+	if got, err := b.Read(t.Context(), key, anyLength); err != nil || !bytes.Equal(got, want) {
 		t.Fatalf("%s holds %.80q (%v), want %.80q", key, got, err, want)
 	}
 }
 
 func wantAbsent(t *testing.T, b stores.Backend, key string) {
 	t.Helper()
-	_, err := b.Read(key, anyLength)
+	_, err := b.Read(t.Context(), key, anyLength)
 	wantKind(t, err, stores.ErrAbsent)
 }

@@ -2,6 +2,8 @@ package storetest
 
 import (
 	"bytes"
+	"context"
+	"errors"
 	"slices"
 	"testing"
 
@@ -22,7 +24,7 @@ func valuesAreCopied(t *testing.T, b stores.Backend) {
 	given := []byte(original)
 	write(t, b, "dir/a", given)
 	clear(given)
-	read, err := b.Read("dir/a", anyLength)
+	read, err := b.Read(t.Context(), "dir/a", anyLength)
 	must(t, err)
 	clear(read)
 	wantValue(t, b, "dir/a", []byte(original))
@@ -30,20 +32,48 @@ func valuesAreCopied(t *testing.T, b stores.Backend) {
 	wantValue(t, b, "dir/a", []byte("less"))
 }
 
+func swapCompares(t *testing.T, b stores.Backend) {
+	swap := func(old, data []byte) error {
+		return stores.Locked(t.Context(), b, "writer", func(held context.Context) error { return b.Swap(held, "a", old, data) })
+	}
+	empty, one := []byte{}, []byte("one")
+	wantKind(t, swap(empty, one), stores.ErrStale)
+	wantAbsent(t, b, "a")
+	must(t, swap(nil, empty))
+	wantKind(t, swap(nil, one), stores.ErrStale)
+	must(t, swap(empty, one))
+	for _, wrong := range [][]byte{nil, empty, []byte("on"), []byte("ones"), []byte("two")} {
+		wantKind(t, swap(wrong, []byte("lost")), stores.ErrStale)
+	}
+	wantValue(t, b, "a", one)
+	must(t, swap(one, []byte("two")))
+	wantValue(t, b, "a", []byte("two"))
+}
+
+func endedContextStopsNothing(t *testing.T, b stores.Backend) {
+	ended, cancel := context.WithCancel(t.Context())
+	cancel()
+	must(t, stores.Locked(ended, b, "writer", func(held context.Context) error {
+		_, listErr := b.List(held, ".")
+		return errors.Join(listErr, note.Put(held, b, "a", "recorded"), b.Remove(held, "b"), b.RemoveAll(held, "dir"))
+	}))
+	wantNote(t, b, "recorded", 1)
+}
+
 func readsAreBounded(t *testing.T, b stores.Backend) {
 	write(t, b, "a", []byte("12345"))
-	_, err := b.Read("a", 5)
+	_, err := b.Read(t.Context(), "a", 5)
 	must(t, err)
-	data, err := b.Read("a", 4)
+	data, err := b.Read(t.Context(), "a", 4)
 	if wantKind(t, err, stores.ErrCorrupt); len(data) > 0 {
 		t.Fatalf("a refused read returned %q", data)
 	}
 	for n, want := range map[int]string{4: "1234", 6: "12345"} {
-		if start, err := b.Peek("a", n); err != nil || string(start) != want {
+		if start, err := b.Peek(t.Context(), "a", n); err != nil || string(start) != want {
 			t.Fatalf("a peek at %d bytes returned %q, %v", n, start, err)
 		}
 	}
-	_, err = b.Peek("b", 1)
+	_, err = b.Peek(t.Context(), "b", 1)
 	wantKind(t, err, stores.ErrAbsent)
 }
 
@@ -54,9 +84,9 @@ func readersSeeWholeValues(t *testing.T, b stores.Backend) {
 	var writer errgroup.Group
 	writer.Go(func() error {
 		defer close(done)
-		return stores.Locked(t.Context(), b, "writer", func() (err error) {
+		return stores.Locked(t.Context(), b, "writer", func(ctx context.Context) (err error) {
 			for i := 0; i < 50 && err == nil; i++ {
-				err = b.Write("a", values[i%2])
+				err = b.Write(ctx, "a", values[i%2])
 			}
 			return err
 		})
@@ -67,7 +97,7 @@ func readersSeeWholeValues(t *testing.T, b stores.Backend) {
 			writing = false
 		default:
 		}
-		if got, err := b.Read("a", anyLength); err != nil || !bytes.Equal(got, values[0]) && !bytes.Equal(got, values[1]) {
+		if got, err := b.Read(t.Context(), "a", anyLength); err != nil || !bytes.Equal(got, values[0]) && !bytes.Equal(got, values[1]) {
 			t.Errorf("a reader saw %d bytes that nobody wrote (%v)", len(got), err)
 		}
 	}
@@ -76,7 +106,7 @@ func readersSeeWholeValues(t *testing.T, b stores.Backend) {
 
 func wantNames(t *testing.T, b stores.Backend, dir string, want ...string) {
 	t.Helper()
-	if got, err := b.List(dir); err != nil || !slices.Equal(got, want) {
+	if got, err := b.List(t.Context(), dir); err != nil || !slices.Equal(got, want) {
 		t.Fatalf("%s lists %q (%v), want %q", dir, got, err, want)
 	}
 }
@@ -86,7 +116,7 @@ func list(t *testing.T, b stores.Backend) {
 	for _, key := range []string{"dir/b", "dir/sub/x", "dir/sub/y", "dir/a", "dir-2/c", "top"} {
 		write(t, b, key, []byte(key))
 	}
-	unlock, err := b.Lock(t.Context(), "dir/guard")
+	_, unlock, err := b.Lock(t.Context(), "dir/guard", 0)
 	must(t, err)
 	defer unlock()
 	wantNames(t, b, "dir", "a", "b", "sub")
@@ -95,15 +125,15 @@ func list(t *testing.T, b stores.Backend) {
 }
 
 func remove(t *testing.T, b stores.Backend) {
-	must(t, b.Remove("dir/a"))
-	must(t, b.RemoveAll("dir"))
+	must(t, b.Remove(t.Context(), "dir/a"))
+	must(t, b.RemoveAll(t.Context(), "dir"))
 	for _, key := range []string{"dir/a", "dir/b", "dir/sub/c", "dir-2/d"} {
 		write(t, b, key, []byte(key))
 	}
-	must(t, b.Remove("dir/a"))
+	must(t, b.Remove(t.Context(), "dir/a"))
 	wantAbsent(t, b, "dir/a")
 	wantNames(t, b, "dir", "b", "sub")
-	must(t, b.RemoveAll("dir"))
+	must(t, b.RemoveAll(t.Context(), "dir"))
 	wantAbsent(t, b, "dir/sub/c")
 	wantNames(t, b, "dir")
 	wantValue(t, b, "dir-2/d", []byte("dir-2/d"))

@@ -33,7 +33,7 @@ func (h *harness) audit() {
 	// Late text waits for the running turn.
 	if h.run(syncAll()).exit == 8 || h.hubRestored {
 		for _, c := range h.chats {
-			if open := must(c.Read()).Head.Turn; open != nil {
+			if open := must(c.Read(context.Background())).Head.Turn; open != nil {
 				h.run(c.line("turn", "complete", "--status", "cancelled", "--turn", open.ID))
 			}
 		}

@@ -1,6 +1,7 @@
 package campaign
 
 import (
+	"context"
 	"fmt"
 	"maps"
 	"math/rand/v2"
@@ -26,13 +27,13 @@ var damages = map[string]func(h *harness, place string){
 	"cut short": func(h *harness, place string) {
 		for key, data := range disk.Values(h.disk) {
 			if disk.Within(key, place) {
-				must(0, h.disk.Write(key, data[:len(data)/2]))
+				must(0, h.disk.Write(context.Background(), key, data[:len(data)/2]))
 			}
 		}
 	},
 	"deleted": func(h *harness, place string) {
-		must(0, h.disk.Remove(place))
-		must(0, h.disk.RemoveAll(place))
+		must(0, h.disk.Remove(context.Background(), place))
+		must(0, h.disk.RemoveAll(context.Background(), place))
 	},
 }
 

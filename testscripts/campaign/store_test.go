@@ -4,8 +4,8 @@ package campaign
 
 import (
 	"context"
-	"sync"
 	"syscall"
+	"time"
 
 	"bailinghub/stores"
 	"bailinghub/testscripts/disk"
@@ -65,30 +65,37 @@ func (p *process) withinBudget(key string, needed int, change func() error) erro
 	return err
 }
 
-func (p *process) Read(key string, limit int) (data []byte, err error) {
-	err = p.operate("read", key, func() error { data, err = p.harness.store.Read(key, limit); return err })
+func (p *process) Read(ctx context.Context, key string, limit int) (data []byte, err error) {
+	err = p.operate("read", key, func() error { data, err = p.harness.store.Read(ctx, key, limit); return err })
 	return data, err
 }
 
-func (p *process) Peek(key string, n int) (data []byte, err error) {
-	err = p.operate("read", key, func() error { data, err = p.harness.store.Peek(key, n); return err })
+func (p *process) Peek(ctx context.Context, key string, n int) (data []byte, err error) {
+	err = p.operate("read", key, func() error { data, err = p.harness.store.Peek(ctx, key, n); return err })
 	return data, err
 }
 
-func (p *process) List(dir string) (names []string, err error) {
-	err = p.operate("list", dir, func() error { names, err = p.harness.store.List(dir); return err })
+func (p *process) List(ctx context.Context, dir string) (names []string, err error) {
+	err = p.operate("list", dir, func() error { names, err = p.harness.store.List(ctx, dir); return err })
 	return names, err
 }
 
-func (p *process) Write(key string, data []byte) error {
+func (p *process) Write(ctx context.Context, key string, data []byte) error {
 	p.harness.checkStored(key, data)
 	return p.operate("write", key, func() error {
-		return p.withinBudget(key, blocks(data), func() error { return p.harness.store.Write(key, data) })
+		return p.withinBudget(key, blocks(data), func() error { return p.harness.store.Write(ctx, key, data) })
 	})
 }
 
+func (p *process) Swap(ctx context.Context, key string, old, data []byte) error {
+	if err := stores.Expect(ctx, p.harness.store, key, old); err != nil {
+		return err
+	}
+	return p.Write(ctx, key, data)
+}
+
 // Reserve implements stores.Reserver.
-func (p *process) Reserve(key string, size int) error {
+func (p *process) Reserve(ctx context.Context, key string, size int) error {
 	needed := blocks(make([]byte, size))
 	return p.operate("write", key, func() error {
 		return p.withinBudget(key, needed, func() error {
@@ -99,31 +106,30 @@ func (p *process) Reserve(key string, size int) error {
 	})
 }
 
-func (p *process) Remove(key string) error {
+func (p *process) Remove(ctx context.Context, key string) error {
 	return p.operate("remove", key, func() error {
-		return p.withinBudget(key, 0, func() error { return p.harness.store.Remove(key) })
+		return p.withinBudget(key, 0, func() error { return p.harness.store.Remove(ctx, key) })
 	})
 }
 
-func (p *process) RemoveAll(dir string) error {
+func (p *process) RemoveAll(ctx context.Context, dir string) error {
 	return p.operate("remove", dir, func() error {
-		return p.withinBudget(dir, 0, func() error { return p.harness.store.RemoveAll(dir) })
+		return p.withinBudget(dir, 0, func() error { return p.harness.store.RemoveAll(ctx, dir) })
 	})
 }
 
-func (p *process) Lock(ctx context.Context, name string) (func(), error) {
+func (p *process) Lock(ctx context.Context, name string, wait time.Duration) (context.Context, func(), error) {
 	if err := p.operate("lock", name, func() error { return nil }); err != nil {
-		return nil, err
+		return nil, nil, err
 	}
-	unlock, err := p.harness.store.Lock(ctx, name)
+	held, unlock, err := p.harness.store.Lock(ctx, name, wait)
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
-	unlock = sync.OnceFunc(unlock)
 	p.harness.operating.Lock()
 	defer p.harness.operating.Unlock()
 	if p.unlocks = append(p.unlocks, unlock); p.dead {
 		unlock()
 	}
-	return unlock, nil
+	return held, unlock, nil
 }

@@ -137,7 +137,7 @@ func (h *harness) checkSending(x *exchange) {
 	if before == nil {
 		return
 	}
-	now, err := before.Read()
+	now, err := before.Read(context.Background())
 	if err != nil {
 		return
 	}
@@ -234,8 +234,8 @@ func (h *harness) answered(x *exchange, status int) {
 	if r.chat != nil {
 		conversations = append(conversations, r.chat.Conversation)
 	} else {
-		for _, listed := range must(conversation.All(h.store)) {
-			if c, _ := listed.Open(); c != nil {
+		for _, listed := range must(conversation.All(context.Background(), h.store)) {
+			if c, _ := listed.Open(context.Background()); c != nil {
 				conversations = append(conversations, c)
 			}
 		}
@@ -243,7 +243,7 @@ func (h *harness) answered(x *exchange, status int) {
 	states := map[string]*conversation.State{}
 	for _, c := range conversations {
 		// The commands' exit codes show damage that the test has not done itself.
-		if state, err := c.Read(); err == nil {
+		if state, err := c.Read(context.Background()); err == nil {
 			states[c.HubID()] = state
 		}
 	}
@@ -301,8 +301,8 @@ func (h *harness) excused(session string) bool {
 		return true
 	}
 	// The client can see to it beforehand that the disk has room.
-	return newest.to != nil && newest.to.struck && newest.to.fault.mishap != nearlyFull && newest.to.fault.mishap != diskFull && !slices.ContainsFunc(must(h.store.List("credentials")), func(name string) bool {
-		stored, _ := h.store.Read(path.Join("credentials", name), 1<<20)
+	return newest.to != nil && newest.to.struck && newest.to.fault.mishap != nearlyFull && newest.to.fault.mishap != diskFull && !slices.ContainsFunc(must(h.store.List(context.Background(), "credentials")), func(name string) bool {
+		stored, _ := h.store.Read(context.Background(), path.Join("credentials", name), 1<<20)
 		return bytes.Contains(stored, []byte(newest.refreshToken))
 	})
 }

@@ -3,6 +3,7 @@
 package disk
 
 import (
+	"context"
 	"maps"
 	"math"
 	"math/rand/v2"
@@ -39,10 +40,10 @@ func Values(store stores.Backend) map[string][]byte {
 }
 
 func collect(store stores.Backend, dir string, into map[string][]byte) {
-	names, _ := store.List(dir)
+	names, _ := store.List(context.Background(), dir)
 	for _, name := range names {
 		key := path.Join(dir, name)
-		if data, err := store.Read(key, math.MaxInt); err == nil {
+		if data, err := store.Read(context.Background(), key, math.MaxInt); err == nil {
 			into[key] = data
 		} else {
 			collect(store, key, into)
@@ -51,25 +52,33 @@ func collect(store stores.Backend, dir string, into map[string][]byte) {
 }
 
 // Write implements stores.Backend.
-func (d *Disk) Write(key string, data []byte) error {
+func (d *Disk) Write(ctx context.Context, key string, data []byte) error {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	maps.DeleteFunc(d.removed, func(place string, _ map[string][]byte) bool { return Within(key, place) })
-	return d.Memory.Write(key, data)
+	return d.Memory.Write(ctx, key, data)
+}
+
+// Swap implements stores.Backend.
+func (d *Disk) Swap(ctx context.Context, key string, old, data []byte) error {
+	if err := stores.Expect(ctx, d.Memory, key, old); err != nil {
+		return err
+	}
+	return d.Write(ctx, key, data)
 }
 
 // Remove implements stores.Backend.
-func (d *Disk) Remove(key string) error {
+func (d *Disk) Remove(ctx context.Context, key string) error {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	if data, err := d.Read(key, math.MaxInt); err == nil {
+	if data, err := d.Read(ctx, key, math.MaxInt); err == nil {
 		d.removed[key] = map[string][]byte{key: data}
 	}
-	return d.Memory.Remove(key)
+	return d.Memory.Remove(ctx, key)
 }
 
 // RemoveAll implements stores.Backend.
-func (d *Disk) RemoveAll(dir string) error {
+func (d *Disk) RemoveAll(ctx context.Context, dir string) error {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	values := map[string][]byte{}
@@ -78,7 +87,7 @@ func (d *Disk) RemoveAll(dir string) error {
 		maps.DeleteFunc(d.removed, func(place string, _ map[string][]byte) bool { return Within(place, dir) })
 		d.removed[dir] = values
 	}
-	return d.Memory.RemoveAll(dir)
+	return d.Memory.RemoveAll(ctx, dir)
 }
 
 // CutPower undoes some or all of the removals, and returns the keys and dirs that came back.
@@ -89,7 +98,7 @@ func (d *Disk) CutPower(random *rand.Rand) (back []string) {
 	for _, place := range slices.Sorted(maps.Keys(d.removed)) {
 		if random.Float64() < share {
 			for key, data := range d.removed[place] {
-				_ = d.Memory.Write(key, data)
+				_ = d.Memory.Write(context.Background(), key, data)
 			}
 			back = append(back, place)
 		}
@@ -103,10 +112,10 @@ func (d *Disk) Restore(values map[string][]byte) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	for key := range Values(d.Memory) {
-		_ = d.Memory.Remove(key)
+		_ = d.Memory.Remove(context.Background(), key)
 	}
 	for key, data := range values {
-		_ = d.Memory.Write(key, data)
+		_ = d.Memory.Write(context.Background(), key, data)
 	}
 	d.removed = map[string]map[string][]byte{}
 }
