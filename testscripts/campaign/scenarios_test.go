@@ -219,5 +219,7 @@ var detours = []func(*stage, command) command{
 func (s *stage) checkRepeat(sc scenario, repeat *run) {
 	// These end a login or follow its end, so its loss excuses nothing.
 	lost := slices.ContainsFunc(s.chat.members, s.gone) && !slices.Contains([]string{"conversation abandon", "connection logout", "connection login"}, repeat.name())
-	s.require(repeat.exit == sc.exit || lost, repeatFinishes, "the repeat exited %d, not %d", repeat.exit, sc.exit)
+	// A server that is interrupted ends its turn. Then only a resume runs an approved call, and the answer must say so.
+	needsResume := repeat.server != nil && repeat.exit == 8 && !repeat.get("error.retryable").Bool()
+	s.require(repeat.exit == sc.exit || lost || needsResume, repeatFinishes, "the repeat exited %d, not %d", repeat.exit, sc.exit)
 }
