@@ -61,6 +61,9 @@ func (tr trial) play(t *testing.T, name string) (r *run, h *harness) {
 			s.run(tr.detour(s, cmd))
 			s.deliverDelayed()
 			s.run(cmd)
+		case tr.fault.mishap == sentTwiceRevised && tr.core == sandbox.CoreOld && r.exit == 7:
+			// With no receipts, an unknown call stays unknown once the catalog has changed.
+			s.run(cmd)
 		case tr.rival == nil:
 			s.checkRepeat(tr.scenario, s.run(cmd))
 		}
