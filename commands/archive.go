@@ -13,8 +13,6 @@ import (
 	"bailinghub/core/delivery"
 	"bailinghub/core/fault"
 	"bailinghub/core/hub"
-	"bailinghub/core/operator"
-	"bailinghub/core/scope"
 	"bailinghub/core/words"
 )
 
@@ -31,15 +29,15 @@ func archiveCommand() *command {
 		name: "archive", summary: "Upload, check and export the visible transcript", example: "bailinghub archive status",
 		children: []*command{{
 			name: "sync", summary: "Upload saved events; this never starts, resumes or completes anything", example: "bailinghub archive sync --all",
-			flags: syncFlags(), run: oneOrAll(withGroup(runArchiveSync), runSyncAll(true)),
+			flags: syncFlags(), run: oneOrAll(withConversation(runArchiveSync), runSyncAll(true)),
 		}, {
 			name: "status", summary: "Show what is delivered and whether text is missing, without asking the Hub",
 			example: "bailinghub archive status --history chat.jsonl",
-			flags:   inConversation(allFlag("conversation"), historyFlag()), run: oneOrAll(withGroup(runArchiveStatus), runArchiveStatusAll),
+			flags:   inConversation(allFlag("conversation"), historyFlag()), run: oneOrAll(withConversation(runArchiveStatus), runArchiveStatusAll),
 		}, {
 			name: "export", summary: "Print the local transcript", example: "bailinghub archive export --format markdown > ticket-812.md",
 			about: "Prints the transcript itself, not a JSON document.",
-			flags: inConversation(stringFlag("format", "write `jsonl|markdown`; default jsonl")), run: withGroup(runArchiveExport),
+			flags: inConversation(stringFlag("format", "write `jsonl|markdown`; default jsonl")), run: withConversation(runArchiveExport),
 		}},
 	}
 }
@@ -47,7 +45,7 @@ func archiveCommand() *command {
 func syncCommand() *command {
 	return &command{
 		name: "sync", summary: "Deliver saved completions and archives; this runs no business action", example: "bailinghub sync --all",
-		flags: syncFlags(), run: oneOrAll(withGroup(runSync), runSyncAll(false)),
+		flags: syncFlags(), run: oneOrAll(withConversation(runSync), runSyncAll(false)),
 	}
 }
 
@@ -63,35 +61,38 @@ func (s *step) history() ([]archive.Message, error) {
 }
 
 func (s *step) deliveryOptions(archiveOnly bool) delivery.Options {
-	return delivery.Options{ArchiveOnly: archiveOnly, RetryRefused: s.flags.Bool("retry-refused"), RequireAll: true}
+	return delivery.Options{ArchiveOnly: archiveOnly, RetryRefused: s.flags.Bool("retry-refused")}
 }
 
 // noticeUnknown keeps a mistyped id from passing for a delivered conversation.
 // It is no failure, since a host may sync one that never had a turn.
-func (s *step) noticeUnknown(g scope.Group, status archive.Status) {
-	if status.SyncState != "inactive" {
-		return
-	}
-	if _, err := g.Existing(s.ctx); fault.Is(err, fault.ConversationNotFound) {
-		s.notice("bailinghub: nothing is stored for the conversation %q", g.ID)
+func (s *step) noticeUnknown(id string, status *archive.Status) {
+	if status != nil && status.SyncState == "inactive" && s.client.Unknown(s.ctx, id) {
+		s.notice("bailinghub: nothing is stored for the conversation %q", id)
 	}
 }
 
-func runSync(s *step, g scope.Group) (result, error) {
-	sent, err := operator.Sync(s.ctx, g, s.deliveryOptions(false))
-	s.noticeUnknown(g, sent.Archive)
-	return result{document: sent, text: func(out *screen) { out.line("%s", describeDelivery(sent)) }}, err
+func runSync(s *step, id string) (result, error) {
+	sent, err := s.client.Sync(s.ctx, id, s.deliveryOptions(false))
+	if sent == nil {
+		return result{}, err
+	}
+	s.noticeUnknown(id, &sent.Archive)
+	return result{document: sent, text: func(out *screen) { out.line("%s", describeDelivery(*sent)) }}, err
 }
 
-func runArchiveSync(s *step, g scope.Group) (result, error) {
-	sent, err := operator.Sync(s.ctx, g, s.deliveryOptions(true))
-	s.noticeUnknown(g, sent.Archive)
+func runArchiveSync(s *step, id string) (result, error) {
+	sent, err := s.client.Sync(s.ctx, id, s.deliveryOptions(true))
+	if sent == nil {
+		return result{}, err
+	}
+	s.noticeUnknown(id, &sent.Archive)
 	return shown(&sent.Archive, writeArchiveStatus), err
 }
 
-func runSyncAll(archiveOnly bool) func(*step, operator.Home) (result, error) {
-	return func(s *step, home operator.Home) (result, error) {
-		rows, err := home.SyncAll(s.ctx, s.deliveryOptions(archiveOnly))
+func runSyncAll(archiveOnly bool) func(*step) (result, error) {
+	return func(s *step) (result, error) {
+		rows, err := s.client.SyncAll(s.ctx, s.deliveryOptions(archiveOnly))
 		delivered, failed := 0, 0
 		for _, row := range rows {
 			if row.Err != nil {
@@ -125,18 +126,18 @@ func describeDelivery(d delivery.Result) string {
 	return fmt.Sprintf("Not delivered: %s and %s.", words.Count(d.Archive.Pending, "event"), words.Count(d.PendingCompletions, "completion"))
 }
 
-func runArchiveStatus(s *step, g scope.Group) (result, error) {
+func runArchiveStatus(s *step, id string) (result, error) {
 	history, err := s.history()
 	if err != nil {
 		return result{}, err
 	}
-	status, err := archive.Check(s.ctx, g, history)
-	s.noticeUnknown(g, status)
-	return shown(&status, writeArchiveStatus), err
+	status, err := s.client.ArchiveStatus(s.ctx, id, history)
+	s.noticeUnknown(id, status)
+	return shown(status, writeArchiveStatus), err
 }
 
-func runArchiveStatusAll(s *step, home operator.Home) (result, error) {
-	rows, err := operator.Sweep(s.ctx, home, operator.Everything, func(g scope.Group) (archive.Status, error) { return archive.Check(s.ctx, g, nil) })
+func runArchiveStatusAll(s *step) (result, error) {
+	rows, err := s.client.AllArchiveStatuses(s.ctx)
 	return swept(rows, []string{"STATE", "EVENTS", "PENDING", "MISSING"}, func(a archive.Status) []string {
 		return []string{a.State, strconv.Itoa(a.Events), strconv.Itoa(a.Pending), strconv.Itoa(a.Missing)}
 	}, words.Count(len(rows), "conversation")+"."), err
@@ -161,7 +162,7 @@ func writeArchiveStatus(out *screen, status *archive.Status) {
 	}
 }
 
-func runArchiveExport(s *step, g scope.Group) (result, error) {
+func runArchiveExport(s *step, id string) (result, error) {
 	format, err := s.choice("format", "jsonl", "markdown")
 	if err != nil {
 		return result{}, err
@@ -169,7 +170,7 @@ func runArchiveExport(s *step, g scope.Group) (result, error) {
 	if s.flags.IsSet("get") {
 		return result{}, s.usage("--get does not apply to a transcript")
 	}
-	entries, err := archive.Export(s.ctx, g.Conversation)
+	entries, err := s.client.Transcript(s.ctx, id)
 	if err != nil {
 		return result{}, err
 	}

@@ -5,9 +5,9 @@ import (
 	"path/filepath"
 
 	"bailinghub/core/artifact"
+	"bailinghub/core/client"
 	"bailinghub/core/hostid"
 	"bailinghub/core/hub"
-	"bailinghub/core/scope"
 )
 
 func artifactCommand() *command {
@@ -24,8 +24,8 @@ func artifactCommand() *command {
 	}
 }
 
-func runArtifactUpload(s *step, g scope.Group, turnID string) (result, error) {
-	request := artifact.Request{Turn: turnID, Ref: s.flags.String("ref"), ID: s.flags.String("id"), Name: cmp.Or(s.flags.String("name"), filepath.Base(s.firstArg()))}
+func runArtifactUpload(s *step, id client.TurnID) (result, error) {
+	request := artifact.Request{Ref: s.flags.String("ref"), ID: s.flags.String("id"), Name: cmp.Or(s.flags.String("name"), filepath.Base(s.firstArg()))}
 	if err := hostid.Check("upload id", request.ID); err != nil && s.flags.IsSet("id") {
 		return result{}, err
 	}
@@ -35,7 +35,7 @@ func runArtifactUpload(s *step, g scope.Group, turnID string) (result, error) {
 	image, closeImage, err := s.openBytes("the image", s.firstArg(), hub.MaxArtifactBytes)
 	defer closeImage()
 	request.Image, request.Unreadable = image, err
-	uploaded, err := artifact.Upload(s.ctx, g, request)
+	uploaded, err := s.client.Upload(s.ctx, id, request)
 	if err == nil {
 		s.notice("bailinghub: this URL is public and permanent")
 	}

@@ -27,14 +27,10 @@ func runCall(s *step) (result, error) {
 		return result{}, err
 	}
 	request.CallID, request.AllowDuplicate = s.flags.String("id"), s.flags.Bool("allow-duplicate")
-	connections, err := s.connections()
-	if err != nil {
-		return result{}, err
-	}
-	called, err := call.Run(s.ctx, connections, call.Request{
+	called, err := s.client.Call(s.ctx, call.Request{
 		Connection: s.flags.String("connection"), Reason: s.flags.String("reason"), Request: request,
 	})
-	return shown(&called, func(out *screen, called *call.Result) {
+	return shown(called, func(out *screen, called *call.Result) {
 		writeOutcome(out, &called.Outcome)
 		if called.OK && !called.Delivered {
 			out.line("Its audit trail is saved but not yet delivered. Run `bailinghub sync --all` later.")

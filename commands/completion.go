@@ -28,7 +28,7 @@ func completionCommand() *command {
 		}
 	}
 	return &command{
-		name: "completion", summary: "Complete commands and flags in your shell",
+		name: "completion", standalone: true, summary: "Complete commands and flags in your shell",
 		about:   "Each shell's example is the line for its start-up file. The deb and rpm packages need none.",
 		example: `eval "$(bailinghub completion bash)"`,
 		children: []*command{

@@ -74,7 +74,7 @@ func (s *step) readCallback(ctx context.Context, paste func(string) error) (refu
 		if refused = paste(lines.Text()); refused == nil {
 			return nil
 		}
-		s.notice("Not accepted: %s. %s", refused, fault.From(refused).NextAction)
+		s.notice("Not accepted: %s. %s", refused, advise(fault.From(refused).NextAction))
 	}
 	if err := lines.Err(); err != nil {
 		return fault.InvalidInput.New("no address could be read from stdin").Detailed("%v", err)

@@ -2,16 +2,14 @@ package commands
 
 import (
 	"cmp"
-	"context"
+	"errors"
 	"os"
-	"slices"
 
 	"github.com/urfave/cli/v2"
 
+	"bailinghub/core/client"
 	"bailinghub/core/connection"
-	"bailinghub/core/conversation"
 	"bailinghub/core/fault"
-	"bailinghub/core/hub"
 	"bailinghub/core/text"
 )
 
@@ -34,7 +32,7 @@ func connectionAddCommand() *command {
 			boolFlag("allow-insecure-http", "allow plain HTTP to a Hub on another machine"),
 		}, loginFlags()...),
 		example: "bailinghub connection add shop --hub https://hub.example.com --app shop --workspace orders",
-		run:     withConnections(addConnection),
+		run:     withName(addConnection),
 	}
 }
 
@@ -43,92 +41,64 @@ func connectionLoginCommand() *command {
 		name: "login", summary: "Log in again, with a new Session and a new key", args: "[NAME]",
 		about: "The new login takes over the names of the same person's earlier one, which is revoked, or stays as NAME-old\n" +
 			"while it has open work. Another person's login is left alone, and the new one gets a free name such as NAME-2.",
-		flags: loginFlags(), example: "bailinghub connection login shop --no-browser", run: withConnections(loginAgain),
+		flags: loginFlags(), example: "bailinghub connection login shop --no-browser", run: withName(loginAgain),
 	}
 }
 
-func addConnection(s *step, manager *connection.Manager) (result, error) {
-	name := text.Trim(s.connectionName())
-	if name == "" {
-		return result{}, s.usage("missing NAME")
+func addConnection(s *step) (result, error) {
+	request, err := s.loginRequest(text.Trim(s.connectionName()))
+	if err == nil && request.Name == "" {
+		err = s.usage("missing NAME")
 	}
-	registry, err := manager.Registry(s.ctx)
 	if err != nil {
 		return result{}, err
 	}
-	known, _ := registry.ByName(name)
-	request := connection.LoginRequest{
-		Name:      name,
-		HubURL:    cmp.Or(s.setting("hub", "HUB_URL"), known.HubURL),
-		App:       cmp.Or(text.Trim(s.setting("app", "CLIENT_APP_ID")), known.App),
-		Workspace: cmp.Or(text.Trim(s.setting("workspace", "WORKSPACE")), known.Workspace),
-	}
-	switch {
-	case request.HubURL == "":
-		return result{}, s.usage("missing --hub or BAILINGHUB_HUB_URL")
-	case request.App == "":
-		return result{}, s.usage("missing --app")
-	case request.Workspace == "":
-		return result{}, s.usage("missing --workspace")
-	}
+	request.HubURL, request.App, request.Workspace = s.setting("hub", "HUB_URL"), text.Trim(s.setting("app", "CLIENT_APP_ID")), text.Trim(s.setting("workspace", "WORKSPACE"))
 	insecure, err := s.optIn("allow-insecure-http", "ALLOW_INSECURE_HTTP")
 	if err != nil {
 		return result{}, err
 	}
-	// A connection that has this URL already had the opt-in.
-	if request.HubURL, err = hub.NormalizeURL(request.HubURL, insecure || request.HubURL == known.HubURL); err != nil {
-		return result{}, err
+	login, err := s.client.AddConnection(s.ctx, request, insecure)
+	if missing, ok := errors.AsType[client.MissingValue](err); ok {
+		flags := map[client.MissingValue]string{client.MissingHub: "--hub or BAILINGHUB_HUB_URL", client.MissingApp: "--app", client.MissingWorkspace: "--workspace"}
+		err = s.usage("missing %s", flags[missing])
 	}
-	return s.logIn(manager, request, manager.Add)
+	return s.shownLogin(login, err)
 }
 
-func loginAgain(s *step, manager *connection.Manager) (result, error) {
-	c, err := manager.Resolve(s.ctx, s.connectionName())
+func loginAgain(s *step) (result, error) {
+	request, err := s.loginRequest(s.connectionName())
 	if err != nil {
 		return result{}, err
 	}
-	registry, err := manager.Registry(s.ctx)
-	if err != nil {
-		return result{}, err
-	}
-	c = registry.Successor(c)
-	if slices.Contains(c.OtherNames, s.connectionName()) {
-		c.Name = s.connectionName()
-	}
-	return s.logIn(manager, connection.LoginRequest{Name: c.Name, HubURL: c.HubURL, App: c.App, Workspace: c.Workspace}, manager.Login)
+	return s.shownLogin(s.client.LogIn(s.ctx, request))
 }
 
-type loginMethod func(context.Context, connection.LoginRequest, connection.Drain) (connection.LoginResult, error)
+func (s *step) loginRequest(name string) (request connection.LoginRequest, err error) {
+	request = connection.LoginRequest{Name: name, Device: s.deviceLabel(), Ask: s.askForConsent}
+	request.Queued = func() { s.notice("Waiting for another login to %s to finish.", cmp.Or(name, "this connection")) }
+	request.AllowFile, err = s.optIn("allow-file-credential-store", "ALLOW_FILE_CREDENTIAL_STORE")
+	return request, err
+}
 
-func (s *step) logIn(manager *connection.Manager, request connection.LoginRequest, method loginMethod) (_ result, err error) {
-	if request.AllowFile, err = s.optIn("allow-file-credential-store", "ALLOW_FILE_CREDENTIAL_STORE"); err != nil {
-		return result{}, err
-	}
-	manager.EndsSoon = nil // the person is already doing what the warning asks
-	request.Device, request.Ask = s.deviceLabel(), s.askForConsent
-	request.Queued = func() { s.notice("Waiting for another login to %s to finish.", request.Name) }
-	login, err := method(s.ctx, request, drain(manager))
+func (s *step) shownLogin(login *client.Login, err error) (result, error) {
 	if err != nil {
 		return result{}, err
 	}
-	// A new home gets its format now. If that fails, the next command sees to it.
-	_ = conversation.Upgrade(s.ctx, manager.Store, manager)
-	c := login.Connection
-	if !login.Existing && c.Name != request.Name {
-		s.notice("%s is another person's login, so the new one is called %s.", request.Name, c.Name)
+	if login.NewLogin && login.Name != login.AskedName {
+		s.notice("%s is another person's login, so the new one is called %s.", login.AskedName, login.Name)
 	}
 	if login.OtherPerson {
-		s.notice("%s now acts as someone else than before. So will every script that uses this name.", c.Name)
+		s.notice("%s now acts as someone else than before. So will every script that uses this name.", login.Name)
 	}
-	if c.CleanupRequired {
-		s.notice("%s was replaced and takes no new turns. Finish with `bailinghub connection remove %s`.", c.Name, c.Key)
+	if login.CleanupRequired {
+		s.notice("%s was replaced and takes no new turns. Finish with `bailinghub connection remove %s`.", login.Name, login.Key)
 	}
-	for _, old := range login.Leftover {
-		s.notice("The earlier login stays as %s: %v. Do not log in again; finish with `bailinghub connection remove %s`.",
-			old.Connection.Name, fault.From(old.Cause), old.Connection.Key)
+	for _, old := range login.Cleanup {
+		cause := fault.Error{Message: old.Cause.Message, Detail: old.Cause.Detail}
+		s.notice("The earlier login stays as %s: %s. Do not log in again; finish with `bailinghub connection remove %s`.", old.Name, cause.Error(), old.Key)
 	}
-	view := viewLogin(s.ctx, manager, login)
-	return result{document: view, text: view.show}, nil
+	return shown(login, writeLogin), nil
 }
 
 func (s *step) deviceLabel() string {

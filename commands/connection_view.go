@@ -2,48 +2,21 @@ package commands
 
 import (
 	"cmp"
-	"context"
 	"strconv"
 	"strings"
-	"time"
 
+	"bailinghub/core/client"
 	"bailinghub/core/connection"
-	"bailinghub/core/fault"
 	"bailinghub/core/hub"
+	"bailinghub/core/words"
 )
 
-type connectionView struct {
-	Name            string             `json:"name"`
-	OtherNames      []string           `json:"other_names,omitempty"`
-	Key             string             `json:"key"`
-	State           string             `json:"state"`
-	Current         bool               `json:"current"`
-	HubURL          string             `json:"hub_url"`
-	App             string             `json:"client_app_id"`
-	Workspace       string             `json:"workspace"`
-	Subject         connection.Subject `json:"subject"`
-	SessionID       string             `json:"session_id,omitempty"`
-	ExpiresAt       time.Time          `json:"expires_at,omitzero"`
-	CredentialStore string             `json:"credential_store"`
-	CleanupRequired bool               `json:"cleanup_required"`
-}
-
-func viewConnection(ctx context.Context, manager *connection.Manager, c connection.Connection) connectionView {
-	// It was read a moment ago, and a finished step must not fail over a marker.
-	registry, _ := manager.Registry(ctx)
-	return connectionView{
-		Name: c.Name, OtherNames: c.OtherNames, Key: c.Key, State: c.State(), Current: registry.Current == c.Key,
-		HubURL: c.HubURL, App: c.App, Workspace: c.Workspace, Subject: manager.CachedSubject(ctx, c.Binding),
-		SessionID: c.SessionID, ExpiresAt: c.ExpiresAt, CredentialStore: c.Backend, CleanupRequired: c.CleanupRequired,
-	}
-}
-
-func (v connectionView) details() [][]string {
+func connectionDetails(v client.Connection) [][]string {
 	rows := [][]string{
 		{"  Account", cmp.Or(v.Subject.Name, "-")},
 		{"  Workspace", v.App + "/" + v.Workspace + " on " + v.HubURL},
 		{"  Key", v.Key},
-		{"  Ends", relative(v.ExpiresAt)},
+		{"  Ends", words.Relative(v.ExpiresAt)},
 		{"  Tokens", v.CredentialStore},
 	}
 	if len(v.OtherNames) > 0 {
@@ -56,7 +29,7 @@ func allNames(name string, others []string) string {
 	return strings.Join(append([]string{name}, others...), ", ")
 }
 
-func showConnections(out *screen, views []connectionView) {
+func writeConnections(out *screen, views []client.Connection) {
 	if len(views) == 0 {
 		out.line("No connections yet. Add one with `bailinghub connection add NAME --hub URL --app ID --workspace ID`.")
 		return
@@ -81,16 +54,8 @@ func showConnections(out *screen, views []connectionView) {
 	}
 }
 
-type connectionStatusView struct {
-	connectionView
-	// Valid means that the Hub accepted the login just now.
-	Valid      bool   `json:"valid"`
-	OnBehalfOf string `json:"on_behalf_of,omitempty"`
-	Device     string `json:"device_label,omitempty"`
-}
-
-func (v connectionStatusView) show(out *screen) {
-	rows := v.details()
+func writeConnectionStatus(out *screen, v *client.ConnectionStatus) {
+	rows := connectionDetails(v.Connection)
 	switch {
 	case v.Valid:
 		out.line("%s: %s, confirmed by the Hub", v.Name, inWords(v.State))
@@ -103,7 +68,7 @@ func (v connectionStatusView) show(out *screen) {
 	out.table(nil, rows)
 }
 
-func showWorkspaces(out *screen, workspaces []hub.Workspace) {
+func writeWorkspaces(out *screen, workspaces []hub.Workspace) {
 	if len(workspaces) == 0 {
 		out.line("This login may use no workspace now. Ask the Hub's administrator.")
 		return
@@ -115,37 +80,7 @@ func showWorkspaces(out *screen, workspaces []hub.Workspace) {
 	out.table([]string{"WORKSPACE", "NAME", "PERMISSION", "TOOLS", "DESCRIPTION"}, rows)
 }
 
-type loginView struct {
-	connectionView
-	NewLogin    bool           `json:"new_login"`
-	OtherPerson bool           `json:"identity_changed"`
-	Replaced    []retiredView  `json:"replaced"`
-	Cleanup     []leftoverView `json:"cleanup_connections"`
-}
-
-type retiredView struct {
-	Name string `json:"name"`
-	Key  string `json:"key"`
-}
-
-type leftoverView struct {
-	retiredView
-	Open  []string        `json:"open"`
-	Cause *fault.Document `json:"cause"`
-}
-
-func viewLogin(ctx context.Context, manager *connection.Manager, login connection.LoginResult) loginView {
-	view := loginView{connectionView: viewConnection(ctx, manager, login.Connection), NewLogin: !login.Existing, OtherPerson: login.OtherPerson}
-	for _, old := range login.Replaced {
-		view.Replaced = append(view.Replaced, retiredView{old.Name, old.Key})
-	}
-	for _, old := range login.Leftover {
-		view.Cleanup = append(view.Cleanup, leftoverView{retiredView{old.Connection.Name, old.Connection.Key}, old.Open, fault.ForOperator(old.Cause)})
-	}
-	return view
-}
-
-func (v loginView) show(out *screen) {
+func writeLogin(out *screen, v *client.Login) {
 	switch {
 	case !v.NewLogin:
 		out.line("%s is already logged in.", v.Name)
@@ -158,31 +93,10 @@ func (v loginView) show(out *screen) {
 	default:
 		out.line("Logged in to %s.", v.Name)
 	}
-	out.table(nil, v.details())
+	out.table(nil, connectionDetails(v.Connection))
 }
 
-type retirementView struct {
-	retiredView
-	OtherNames []string `json:"other_names,omitempty"`
-	Revoked    bool     `json:"revoked"`
-	LoggedOut  bool     `json:"logged_out"`
-	Removed    bool     `json:"removed"`
-	Open       []string `json:"open"`
-}
-
-func retirementResult(done connection.Retirement, removal bool, err error) (result, error) {
-	c := done.Connection
-	if c.Key == "" {
-		return result{}, err
-	}
-	view := retirementView{
-		retiredView: retiredView{c.Name, c.Key}, OtherNames: c.OtherNames,
-		Revoked: done.Revoked, LoggedOut: err == nil, Removed: removal && err == nil, Open: done.Open,
-	}
-	return result{document: view, text: view.show}, err
-}
-
-func (v retirementView) show(out *screen) {
+func writeRetirement(out *screen, v *client.Retirement) {
 	names := allNames(v.Name, v.OtherNames)
 	switch {
 	case v.Removed && v.Revoked:
@@ -195,6 +109,9 @@ func (v retirementView) show(out *screen) {
 		out.line("%s is already logged out.", names)
 	}
 	if len(v.Open) > 0 {
-		out.line("Still open:\n  %s", strings.Join(v.Open, "\n  "))
+		out.line("Still open:")
+	}
+	for _, open := range v.Open {
+		out.line("  %s", advise(open))
 	}
 }

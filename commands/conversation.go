@@ -11,7 +11,6 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"bailinghub/core/operator"
-	"bailinghub/core/scope"
 	"bailinghub/core/words"
 )
 
@@ -20,7 +19,7 @@ func conversationCommand() *command {
 		name: "conversation", summary: "List, abandon and prune conversations", example: "bailinghub conversation list",
 		children: []*command{{
 			name: "list", summary: "List every conversation in the home", example: "bailinghub conversation list --state blocked",
-			about: "As text, the latest comes last and long ids are shortened.", run: withHome(runConversationList),
+			about: "As text, the latest comes last and long ids are shortened.", run: runConversationList,
 			flags: []cli.Flag{stringFlag("state", "only those in this `STATE`: open, idle, blocked, abandoned, pruned, draft or chat")},
 		}, {
 			name: "abandon", args: "[ID]", summary: "Close a conversation and write off what can never be delivered",
@@ -29,7 +28,7 @@ func conversationCommand() *command {
 			flags: inConversation(boolFlag("force", "also write off what might still be delivered, or a damaged conversation"),
 				allFlag("conversation that is blocked or refused and, asked once more, still is"), boolFlag("dry-run", "with --all, only list the candidates"),
 				stringFlag("folder", "with --force, the `FOLDER` of a damaged conversation whose id cannot be read")),
-			run: oneOrAll(withHome(runConversationAbandon), runConversationAbandonAll),
+			run: oneOrAll(runConversationAbandon, runConversationAbandonAll),
 		}, {
 			name: "prune", summary: "Delete the local text of old conversations in which nothing is open",
 			about:   "A pruned conversation takes no new turns, and its calls still replay. The Hub's archive is untouched.",
@@ -38,20 +37,20 @@ func conversationCommand() *command {
 				durationFlag("older-than", "only conversations idle for this `DURATION`"), boolFlag("dry-run", "only show what would go"),
 				boolFlag("include-abandoned", "also delete abandoned text, which the Hub never got"),
 			},
-			run: withHome(runConversationPrune),
+			run: runConversationPrune,
 		}},
 	}
 }
 
-func runConversationList(s *step, home operator.Home) (result, error) {
+func runConversationList(s *step) (result, error) {
 	only, err := s.choice("state", "open", "idle", "blocked", "abandoned", "pruned", "draft", "chat")
 	if err != nil {
 		return result{}, err
 	}
-	rows, err := operator.Sweep(s.ctx, home, operator.Everything, func(g scope.Group) (operator.Summary, error) { return operator.Summarize(s.ctx, g) })
-	type row = operator.Row[operator.Summary]
-	rows = slices.DeleteFunc(rows, func(r row) bool { return s.flags.IsSet("state") && r.Err == nil && r.Result.State != only })
-	slices.SortStableFunc(rows, func(a, b row) int { return a.Result.UpdatedAt.Compare(b.Result.UpdatedAt) })
+	if !s.flags.IsSet("state") {
+		only = ""
+	}
+	rows, err := s.client.Conversations(s.ctx, only)
 	states := map[string]int{}
 	for _, r := range rows {
 		states[cmp.Or(r.Result.State, "damaged")]++
@@ -65,7 +64,7 @@ func runConversationList(s *step, home operator.Home) (result, error) {
 		summary += ": " + strings.Join(totals, ", ")
 	}
 	return swept(rows, []string{"STATE", "TURNS", "WAITING", "ACTIVE"}, func(c operator.Summary) []string {
-		return []string{c.State, strconv.Itoa(c.Turns), describeWaiting(c), relative(c.UpdatedAt)}
+		return []string{c.State, strconv.Itoa(c.Turns), describeWaiting(c), words.Relative(c.UpdatedAt)}
 	}, summary+"."), err
 }
 
@@ -80,8 +79,7 @@ func describeWaiting(c operator.Summary) string {
 	return cmp.Or(strings.Join(waiting, ", "), "-")
 }
 
-func abandonNamed(s *step, home operator.Home) (operator.Summary, error) {
-	open := s.group
+func abandonNamed(s *step) (operator.Summary, error) {
 	switch named := s.flags.IsSet("conversation"); {
 	case named && len(s.args) > 0, s.flags.IsSet("folder") && (named || len(s.args) > 0):
 		return operator.Summary{}, s.usage("name the conversation once")
@@ -90,19 +88,19 @@ func abandonNamed(s *step, home operator.Home) (operator.Summary, error) {
 	case s.flags.IsSet("folder") && !s.flags.Bool("force"):
 		return operator.Summary{}, s.usage("--folder needs --force")
 	case s.flags.IsSet("folder"):
-		return home.WriteOff(s.ctx, s.flags.String("folder"))
+		return s.client.WriteOff(s.ctx, s.flags.String("folder"))
 	case len(s.args) > 0:
-		open = func() (scope.Group, error) { return scope.Open(home.Connections, s.firstArg()) }
+		return s.client.Abandon(s.ctx, s.firstArg(), s.flags.Bool("force"))
 	}
-	g, err := open()
+	id, err := s.conversation()
 	if err != nil {
 		return operator.Summary{}, err
 	}
-	return operator.Abandon(s.ctx, g, s.flags.Bool("force"))
+	return s.client.Abandon(s.ctx, id, s.flags.Bool("force"))
 }
 
-func runConversationAbandon(s *step, home operator.Home) (result, error) {
-	summary, err := abandonNamed(s, home)
+func runConversationAbandon(s *step) (result, error) {
+	summary, err := abandonNamed(s)
 	if err != nil {
 		return result{}, err
 	}
@@ -118,11 +116,11 @@ func runConversationAbandon(s *step, home operator.Home) (result, error) {
 	}), nil
 }
 
-func runConversationAbandonAll(s *step, home operator.Home) (result, error) {
+func runConversationAbandonAll(s *step) (result, error) {
 	if s.flags.Bool("force") || s.flags.IsSet("folder") {
 		return result{}, s.usage("--force and --folder take one conversation at a time")
 	}
-	rows, err := home.AbandonAll(s.ctx, s.flags.Bool("dry-run"))
+	rows, err := s.client.AbandonAll(s.ctx, s.flags.Bool("dry-run"))
 	taken, verb := len(rows)-countFailed(rows), "Abandoned"
 	if s.flags.Bool("dry-run") {
 		verb = "Would abandon up to"
@@ -132,12 +130,12 @@ func runConversationAbandonAll(s *step, home operator.Home) (result, error) {
 	}, fmt.Sprintf("%s %s.", verb, words.Count(taken, "conversation"))), err
 }
 
-func runConversationPrune(s *step, home operator.Home) (result, error) {
+func runConversationPrune(s *step) (result, error) {
 	if !s.flags.IsSet("older-than") {
 		return result{}, s.usage("missing --older-than")
 	}
 	options := operator.PruneOptions{OlderThan: s.flags.Duration("older-than"), DryRun: s.flags.Bool("dry-run"), Abandoned: s.flags.Bool("include-abandoned")}
-	rows, err := home.Prune(s.ctx, options)
+	rows, err := s.client.Prune(s.ctx, options)
 	pruned, verb := 0, "Pruned"
 	for _, row := range rows {
 		if row.Result.Pruned {

@@ -4,8 +4,7 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"bailinghub/core/catalog"
-	"bailinghub/core/hostid"
-	"bailinghub/core/scope"
+	"bailinghub/core/client"
 )
 
 // Limits on input files. They count bytes on disk, so UTF-16 has room too.
@@ -38,45 +37,34 @@ func (s *step) format() (catalog.Format, error) {
 	return catalog.Format(format), err
 }
 
-// group opens the conversation that the flags name.
-func (s *step) group() (scope.Group, error) {
+// conversation is the id that the flags or the environment name.
+func (s *step) conversation() (string, error) {
 	id := s.setting("conversation", "CONVERSATION")
 	if id == "" {
-		return scope.Group{}, s.usage("no conversation: give --conversation or set BAILINGHUB_CONVERSATION")
+		return "", s.usage("no conversation: give --conversation or set BAILINGHUB_CONVERSATION")
 	}
-	return s.groupNamed(id)
+	return id, nil
 }
 
-func (s *step) groupNamed(id string) (scope.Group, error) {
-	connections, err := s.connections()
-	if err != nil {
-		return scope.Group{}, err
-	}
-	return scope.Open(connections, id)
-}
-
-// withGroup adapts a command that works on one conversation.
-func withGroup(run func(*step, scope.Group) (result, error)) func(*step) (result, error) {
+// withConversation adapts a command that works on one conversation.
+func withConversation(run func(s *step, id string) (result, error)) func(*step) (result, error) {
 	return func(s *step) (result, error) {
-		g, err := s.group()
+		id, err := s.conversation()
 		if err != nil {
 			return result{}, err
 		}
-		return run(s, g)
+		return run(s, id)
 	}
 }
 
 // withTurn adapts a command that works on one turn.
-func withTurn(run func(s *step, g scope.Group, turnID string) (result, error)) func(*step) (result, error) {
-	return withGroup(func(s *step, g scope.Group) (result, error) {
-		id := s.setting("turn", "TURN")
-		if id == "" {
+func withTurn(run func(*step, client.TurnID) (result, error)) func(*step) (result, error) {
+	return withConversation(func(s *step, conversationID string) (result, error) {
+		id := client.TurnID{Conversation: conversationID, Turn: s.setting("turn", "TURN")}
+		if id.Turn == "" {
 			return result{}, s.usage("no turn: give --turn or set BAILINGHUB_TURN")
 		}
-		if err := hostid.Check("turn id", id); err != nil {
-			return result{}, err
-		}
-		return run(s, g, id)
+		return run(s, id)
 	})
 }
 
@@ -88,7 +76,7 @@ func (s *step) revision(flag string) *int64 {
 	return new(int64(s.flags.Int(flag)))
 }
 
-// shown pairs a core call's answer with its text, which is skipped if the call
+// shown pairs the client's answer with its text, which is skipped if the call
 // failed without one.
 func shown[T any](document *T, text func(*screen, *T)) result {
 	if document == nil {

@@ -11,7 +11,6 @@ import (
 	"github.com/tidwall/gjson"
 
 	"bailinghub/core/fault"
-	"bailinghub/core/operator"
 	"bailinghub/core/sandbox"
 	"bailinghub/core/words"
 	"bailinghub/stores"
@@ -20,7 +19,7 @@ import (
 
 func demoCommand() *command {
 	return &command{
-		name: "demo", summary: "Watch a two-system conversation, with an approval and a lost response",
+		name: "demo", standalone: true, summary: "Watch a two-system conversation, with an approval and a lost response",
 		about:   "Starts a sandbox and a throwaway home, runs the real commands against them, and leaves nothing behind.",
 		example: "bailinghub demo", run: runDemo,
 	}
@@ -120,7 +119,7 @@ func (d *demo) keep(name, value string) string {
 func (d *demo) echo(args []string) {
 	line := "bailinghub"
 	for _, arg := range args {
-		line += " " + operator.Quote(arg)
+		line += " " + quote(arg)
 	}
 	d.write("$ %s\n", strings.NewReplacer(d.names...).Replace(line))
 }

@@ -13,7 +13,10 @@ import (
 	"bailinghub/core/fault"
 )
 
-var documentOptions = json.JoinOptions(json.Deterministic(true), jsontext.AllowInvalidUTF8(true))
+var documentOptions = json.JoinOptions(json.Deterministic(true), jsontext.AllowInvalidUTF8(true),
+	json.WithMarshalers(json.MarshalToFunc(func(encoder *jsontext.Encoder, advice fault.Advice) error {
+		return encoder.WriteToken(jsontext.String(advise(advice)))
+	})))
 
 // encodeDocument puts the error beside whatever result there is.
 func encodeDocument(document any, failure *fault.Document) (jsontext.Value, error) {

@@ -11,6 +11,7 @@ import (
 
 	"golang.org/x/term"
 
+	"bailinghub/core/client"
 	"bailinghub/core/fault"
 	"bailinghub/stores"
 	"bailinghub/stores/credentials"
@@ -28,6 +29,9 @@ type Env struct {
 	Keyring      credentials.Store
 	RoundTripper http.RoundTripper
 	Browse       func(ctx context.Context, url string) error
+
+	// shared is the client of a process that runs many commands.
+	shared *client.Client
 }
 
 // SystemEnv is the real process's Env.
@@ -93,4 +97,18 @@ func (e *Env) homeDir() (string, error) {
 		return "", fault.StorageError.New("this user has no home directory").Next("Set BAILINGHUB_HOME to a private directory.")
 	}
 	return filepath.Join(base, below, "bailinghub-cli"), nil
+}
+
+func (e *Env) openClient() (*client.Client, error) {
+	config := client.Config{
+		Store: e.Store, Keyring: e.Keyring, RoundTripper: e.RoundTripper,
+		CAFile: e.pathVariable("CA_FILE"), UserAgent: "bailinghub-cli/" + version(),
+	}
+	if e.Store == nil {
+		var err error
+		if config.Home, err = e.homeDir(); err != nil {
+			return nil, err
+		}
+	}
+	return client.Open(config)
 }

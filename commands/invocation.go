@@ -5,11 +5,12 @@ import (
 	"strconv"
 	"strings"
 
+	"bailinghub/core/client"
 	"bailinghub/core/fault"
 	"bailinghub/core/invocation"
 	"bailinghub/core/ledger"
 	"bailinghub/core/operator"
-	"bailinghub/core/scope"
+	"bailinghub/core/words"
 )
 
 func invocationCommand() *command {
@@ -19,13 +20,11 @@ func invocationCommand() *command {
 			name: "list", summary: "List calls from local records, without asking the Hub", forModel: true,
 			example: "bailinghub invocation list --all --state open",
 			flags:   inConversation(allFlag("conversation"), stringFlag("state", "only calls in this `STATE`, or open for all that need a result")),
-			run:     oneOrAll(withGroup(runInvocationList), runInvocationListAll),
+			run:     oneOrAll(withConversation(runInvocationList), runInvocationListAll),
 		}, {
 			name: "inspect", args: "ID", summary: "Read a call's receipt; this never runs it", forModel: true,
 			example: `bailinghub invocation inspect "$id"`, flags: inConversation(),
-			run: withInvocation(func(s *step, g scope.Group) (invocation.Outcome, error) {
-				return invocation.Inspect(s.ctx, g, s.firstArg())
-			}),
+			run: func(s *step) (result, error) { return shownOutcome(s.client.Inspect(s.ctx, s.callID())) },
 		}, {
 			name: "resume", args: "[ID]", summary: "Continue a call, which runs it if it is approved", forModel: true,
 			about:   "Needs no open turn. With --all, takes only the calls that a person has approved.",
@@ -42,36 +41,26 @@ func invocationCommand() *command {
 	}
 }
 
-// withInvocation looks for the call's conversation only if none is named, so a
-// host's own conversation can never reach another's call.
-func withInvocation(run func(*step, scope.Group) (invocation.Outcome, error)) func(*step) (result, error) {
-	return withHome(func(s *step, home operator.Home) (r result, err error) {
-		var g scope.Group
-		id := s.setting("conversation", "CONVERSATION")
-		if id == "" && !s.flags.IsSet("conversation") {
-			g, err = invocation.Locate(s.ctx, home.Connections, s.firstArg())
-		} else {
-			g, err = scope.Open(home.Connections, id)
-		}
-		if err != nil {
-			return r, err
-		}
-		outcome, err := run(s, g)
-		if fault.Is(err, fault.InvocationUnbound) {
-			err = fault.From(err).Detailed("looked in %q, which --conversation or BAILINGHUB_CONVERSATION names", id)
-		}
-		return shown(&outcome, writeOutcome), err
-	})
+func (s *step) callID() client.CallID {
+	id := client.CallID{Invocation: s.firstArg()}
+	if named := s.setting("conversation", "CONVERSATION"); named != "" || s.flags.IsSet("conversation") {
+		id.Conversation = &named
+	}
+	return id
+}
+
+func shownOutcome(outcome *invocation.Outcome, err error) (result, error) {
+	if outcome != nil && fault.Is(err, fault.InvocationUnbound) {
+		err = fault.From(err).Detailed("%s, which --conversation or BAILINGHUB_CONVERSATION names", fault.From(err).Detail)
+	}
+	return shown(outcome, writeOutcome), err
 }
 
 func runInvocationResume(s *step) (result, error) {
 	if len(s.args) == 0 || s.flags.Bool("dry-run") || s.flags.Bool("rate-limited") {
 		return result{}, s.usage("give an ID, or --all; --dry-run and --rate-limited need --all")
 	}
-	return withInvocation(func(s *step, g scope.Group) (invocation.Outcome, error) {
-		defer operator.FinishOwned(s.ctx, g)
-		return invocation.Resume(s.ctx, g, s.firstArg(), invocation.Resumption{Wait: s.wait()})
-	})(s)
+	return shownOutcome(s.client.Resume(s.ctx, s.callID(), s.wait()))
 }
 
 func runInvocationSettle(s *step) (result, error) {
@@ -79,18 +68,15 @@ func runInvocationSettle(s *step) (result, error) {
 	if err != nil || !s.flags.IsSet("outcome") {
 		return result{}, s.usage("--outcome must be applied, not-applied or abandoned")
 	}
-	return withInvocation(func(s *step, g scope.Group) (invocation.Outcome, error) {
-		defer operator.FinishOwned(s.ctx, g)
-		return invocation.Settle(s.ctx, g, s.firstArg(), verdict)
-	})(s)
+	return shownOutcome(s.client.Settle(s.ctx, s.callID(), verdict))
 }
 
-func runInvocationResumeAll(s *step, home operator.Home) (result, error) {
+func runInvocationResumeAll(s *step) (result, error) {
 	options := operator.ResumeOptions{DryRun: s.flags.Bool("dry-run"), RateLimited: s.flags.Bool("rate-limited"), Wait: s.flags.Duration("wait")}
 	if options.DryRun && options.Wait > 0 {
 		return result{}, s.usage("--dry-run does not wait")
 	}
-	rows, err := home.ResumeAll(s.ctx, options)
+	rows, err := s.client.ResumeAll(s.ctx, options)
 	counts := operator.CountResumed(rows)
 	r := swept(rows, []string{"CALLS", "WAITING"}, func(r operator.Resumed) []string {
 		var calls []string
@@ -129,31 +115,28 @@ func (s *step) stateFilter() (string, error) {
 	return s.choice("state", invocation.Filters()...)
 }
 
-func runInvocationList(s *step, g scope.Group) (result, error) {
+func runInvocationList(s *step, id string) (result, error) {
 	filter, err := s.stateFilter()
 	if err != nil {
 		return result{}, err
 	}
-	calls, err := invocation.List(s.ctx, g.Conversation, filter)
+	calls, err := s.client.Calls(s.ctx, id, filter)
 	if err != nil {
 		return result{}, err
 	}
 	return result{document: map[string]any{"invocations": calls}, text: func(out *screen) { writeCalls(out, calls) }}, nil
 }
 
-func runInvocationListAll(s *step, home operator.Home) (result, error) {
+func runInvocationListAll(s *step) (result, error) {
 	filter, err := s.stateFilter()
 	if err != nil {
 		return result{}, err
 	}
-	calls, unreadable, err := home.ListCalls(s.ctx, filter)
-	return result{
-		document: map[string]any{"invocations": calls, "unreadable": unreadable},
-		text: func(out *screen) {
-			writeCalls(out, calls)
-			writeFailures(out, unreadable)
-		},
-	}, err
+	all, err := s.client.AllCalls(s.ctx, filter)
+	return shown(all, func(out *screen, all *client.AllCalls) {
+		writeCalls(out, all.Calls)
+		writeFailures(out, all.Unreadable)
+	}), err
 }
 
 func writeCalls(out *screen, calls []invocation.Listed) {
@@ -169,7 +152,7 @@ func writeCalls(out *screen, calls []invocation.Listed) {
 		} else if !c.RetryAt.IsZero() && c.State == ledger.RejectedBeforeDispatch {
 			state = "rate-limited"
 		}
-		out.line("%s: %s, made %s", c.Tool, state, relative(c.CreatedAt))
+		out.line("%s: %s, made %s", c.Tool, state, words.Relative(c.CreatedAt))
 		out.line("  conversation %s, turn %s, call %s", clipped(c.Conversation, 24), clipped(c.Turn, 8), clipped(c.CallID, 18))
 		out.line("  %s", c.ID)
 	}

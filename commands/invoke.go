@@ -7,10 +7,9 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"bailinghub/core/catalog"
+	"bailinghub/core/client"
 	"bailinghub/core/invocation"
 	"bailinghub/core/ledger"
-	"bailinghub/core/modeltools"
-	"bailinghub/core/scope"
 )
 
 func waitFlag() cli.Flag {
@@ -37,12 +36,12 @@ func invokeCommand() *command {
 	}
 }
 
-func runInvoke(s *step, g scope.Group, turnID string) (result, error) {
+func runInvoke(s *step, id client.TurnID) (result, error) {
 	if s.flags.IsSet("call-id") && s.flags.String("call-id") == "" {
 		return result{}, s.usage("--call-id is empty")
 	}
 	if s.flags.IsSet("tool-call") {
-		return runToolCall(s, g, turnID)
+		return runToolCall(s, id)
 	}
 	request, err := s.invocationRequest()
 	if err != nil {
@@ -50,11 +49,11 @@ func runInvoke(s *step, g scope.Group, turnID string) (result, error) {
 	}
 	request.CallID = s.flags.String("call-id")
 	request.Ref, request.AllowDuplicate = s.flags.String("ref"), s.flags.Bool("allow-duplicate")
-	outcome, err := invocation.Invoke(s.ctx, g, turnID, request)
-	return shown(&outcome, writeOutcome), err
+	outcome, err := s.client.Invoke(s.ctx, id, request)
+	return shown(outcome, writeOutcome), err
 }
 
-func runToolCall(s *step, g scope.Group, turnID string) (result, error) {
+func runToolCall(s *step, id client.TurnID) (result, error) {
 	if len(s.args) > 0 || s.flags.IsSet("args") || s.flags.IsSet("args-file") || s.flags.IsSet("ref") {
 		return result{}, s.usage("--tool-call brings its own tool, authorization and arguments")
 	}
@@ -69,7 +68,7 @@ func runToolCall(s *step, g scope.Group, turnID string) (result, error) {
 	if s.flags.IsSet("call-id") {
 		call.ID = s.flags.String("call-id")
 	}
-	answer, err := modeltools.Route(s.ctx, modeltools.HostTurn{Group: g, TurnID: turnID, AllowDuplicate: s.flags.Bool("allow-duplicate")}, call, s.wait())
+	answer, err := s.client.AnswerToolCall(s.ctx, id, call, client.ToolCallOptions{Wait: s.wait(), AllowDuplicate: s.flags.Bool("allow-duplicate")})
 	if outcome, ok := answer.(invocation.Outcome); ok {
 		return shown(&outcome, writeOutcome), err
 	}

@@ -68,14 +68,10 @@ func (s *step) jobs() (*job.Service, error) {
 	if err != nil {
 		return nil, err
 	}
-	store, err := s.store()
-	if err != nil {
-		return nil, err
-	}
-	return job.New(job.Settings{
+	return s.client.Jobs(job.Settings{
 		URL: s.variable("BASE_URL"), Token: s.variable("CLIENT_TOKEN"), Route: s.variable("ROUTE"),
 		Metadata: s.variable("JOB_METADATA"), AllowInsecureHTTP: insecure,
-	}, s.transport(), store)
+	})
 }
 
 func submitJob(s *step) (result, error) {
@@ -99,12 +95,7 @@ func submitJob(s *step) (result, error) {
 	}
 	view := viewReceipt(receipt)
 	if limit := s.flags.Duration("wait"); limit > 0 {
-		seen, waitErr := jobs.Wait(s.ctx, view.JobID, limit)
-		if seen.Job.JobID == "" {
-			seen.Job = receipt.Job
-		}
-		// The job exists, so a failure to read it must not look like one to send it.
-		seen.Stale = cmp.Or(waitErr, seen.Stale)
+		seen := jobs.WaitFor(s.ctx, receipt, limit)
 		view, err = viewProgress(seen), seen.Outcome()
 	}
 	view.Replayed = &receipt.Replayed

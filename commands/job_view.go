@@ -97,7 +97,7 @@ func (l jobList) text(out *screen) {
 	}
 	var rows [][]string
 	for _, entry := range l.Jobs {
-		rows = append(rows, []string{entry.RequestID, entry.Status, entry.Route, relative(entry.SubmittedAt), cmp.Or(entry.JobID, "-")})
+		rows = append(rows, []string{entry.RequestID, entry.Status, entry.Route, words.Relative(entry.SubmittedAt), cmp.Or(entry.JobID, "-")})
 	}
 	out.table([]string{"REQUEST", "STATUS", "ROUTE", "SUBMITTED", "JOB"}, rows)
 	if l.Total > len(l.Jobs) {

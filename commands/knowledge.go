@@ -3,9 +3,9 @@ package commands
 import (
 	"strings"
 
+	"bailinghub/core/client"
 	"bailinghub/core/hub"
 	"bailinghub/core/knowledge"
-	"bailinghub/core/scope"
 )
 
 func knowledgeCommand() *command {
@@ -22,8 +22,8 @@ func knowledgeCommand() *command {
 	}
 }
 
-func runKnowledgeSearch(s *step, g scope.Group, turnID string) (result, error) {
-	found, err := knowledge.Search(s.ctx, g, turnID, knowledge.Query{Query: strings.Join(s.args, " "), Ref: s.flags.String("ref"), Limit: s.flags.Int("limit")})
+func runKnowledgeSearch(s *step, id client.TurnID) (result, error) {
+	found, err := s.client.SearchKnowledge(s.ctx, id, knowledge.Query{Query: strings.Join(s.args, " "), Ref: s.flags.String("ref"), Limit: s.flags.Int("limit")})
 	return shown(found, func(out *screen, found *knowledge.Answer[hub.Hints]) {
 		for _, hint := range found.Content.Hints {
 			out.line("%s\n  %s\n  %s", hint.Title, strings.Join(strings.Fields(hint.Summary), " "), hint.Ref)
@@ -36,8 +36,8 @@ func runKnowledgeSearch(s *step, g scope.Group, turnID string) (result, error) {
 	}), err
 }
 
-func runKnowledgeRead(s *step, g scope.Group, turnID string) (result, error) {
-	page, err := knowledge.Read(s.ctx, g, turnID, knowledge.Page{Document: s.firstArg(), Cursor: s.flags.String("cursor"), Ref: s.flags.String("ref")})
+func runKnowledgeRead(s *step, id client.TurnID) (result, error) {
+	page, err := s.client.ReadKnowledge(s.ctx, id, knowledge.Page{Document: s.firstArg(), Cursor: s.flags.String("cursor"), Ref: s.flags.String("ref")})
 	return shown(page, func(out *screen, page *knowledge.Answer[hub.Page]) {
 		out.line("%s\n\n%s", page.Content.Title, page.Content.Content)
 		if cursor := page.Content.NextCursor; cursor != nil {

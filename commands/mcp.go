@@ -14,7 +14,6 @@ import (
 	"bailinghub/core/hostid"
 	"bailinghub/core/invocation"
 	"bailinghub/core/mcpsession"
-	"bailinghub/core/operator"
 	"bailinghub/core/turn"
 )
 
@@ -27,7 +26,7 @@ const (
 
 func mcpCommand() *command {
 	return &command{
-		name: "mcp", summary: "Serve MCP on stdin and stdout",
+		name: "mcp", lasting: true, summary: "Serve MCP on stdin and stdout",
 		about: "The flags fix who the server acts as, and no tool can change that. A request_id runs at most once,\n" +
 			"also across restarts. With --jobs it serves Client Token jobs instead, configured as for `job`.",
 		example: "bailinghub mcp --connection shop --connection warehouse\nbailinghub mcp --jobs",
@@ -62,16 +61,12 @@ func runMCP(s *step) (result, error) {
 			return silence, err
 		}
 	}
-	connections, err := s.connections()
-	if err != nil {
-		return silence, err
-	}
-	session, err := mcpsession.Open(s.ctx, connections, names, id)
+	session, err := s.client.OpenMCP(s.ctx, names, id)
 	if err != nil {
 		return silence, err
 	}
 	if session.AwaitsTask {
-		s.notice("bailinghub: nothing runs until a task is bound: bailinghub task bind ID --conversation=%s", operator.Quote(session.ID))
+		s.notice("bailinghub: nothing runs until a task is bound: bailinghub task bind ID --conversation=%s", quote(session.ID))
 	}
 	server := &sessionServer{step: s, session: session, wait: invocation.Wait{For: mcpWait}}
 	if s.flags.IsSet("wait") {

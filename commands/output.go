@@ -32,9 +32,9 @@ func (s *step) report(r result, err error) int {
 		}
 	}
 	if failure := fault.From(err); failure != nil {
-		advice := failure.NextAction
+		advice := advise(failure.NextAction)
 		if s.forPeople() {
-			advice = failure.AdviceForPerson()
+			advice = adviseAPerson(failure)
 		}
 		s.notice("bailinghub: %s", strings.Join(strings.Fields(failure.Error()+". "+advice), " "))
 	}
@@ -60,6 +60,7 @@ func (s *step) print(r result, failure error) error {
 		return err
 	}
 	ascii := s.line.has("ascii")
+	s.printedDocument = !get && !forPeople
 	if failure == nil && r.document != nil && !get && !forPeople && !terminal {
 		return streamDocument(s.Stdout, r.document, ascii)
 	}

@@ -146,7 +146,7 @@ func errorsPage(t *testing.T) string {
 			p.header("Code", "Meaning", "Usual next action")
 		}
 		for ; len(codes) > 0 && codes[0].Class == exit.class; codes = codes[1:] {
-			p.row("`"+codes[0].Name+"`", codes[0].Meaning, codes[0].Advice)
+			p.row("`"+codes[0].Name+"`", codes[0].Meaning, advise(fault.Advice{Format: codes[0].Advice}))
 		}
 	}
 	if len(codes) > 0 {

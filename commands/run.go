@@ -1,4 +1,4 @@
-// Package commands is the command line: flags in, one call into core, one
+// Package commands is the command line: flags in, one call of the client, one
 // result out. Only this package knows the flag parser, terminals and MCP.
 package commands
 
@@ -26,15 +26,23 @@ type command struct {
 	flags   []cli.Flag
 	// forModel keeps operator detail out of the error document.
 	forModel bool
+	// standalone is for a command, and all below it, that needs no client and no home.
+	standalone bool
+	// lasting is for a command that keeps stdin or stdout until it is stopped.
+	lasting  bool
 	run      func(*step) (result, error)
 	children []*command
 }
 
 // Run runs one command line and returns its exit code. Any number of goroutines
 // may call it at once.
-func Run(ctx context.Context, env *Env, args []string) (code int) {
-	line, err := parseLine(tree(), args)
-	s := &step{Env: env, ctx: ctx, line: line}
+func Run(ctx context.Context, env *Env, args []string) int {
+	return (&step{Env: env, ctx: ctx}).run(args)
+}
+
+func (s *step) run(args []string) (code int) {
+	var err error
+	s.line, err = parseLine(tree(), args)
 	defer func() {
 		if cause := recover(); cause != nil {
 			s.notice("%s", debug.Stack())
@@ -100,6 +108,16 @@ func (s *step) act(chosen *command) (result, error) {
 		var cancel context.CancelFunc
 		s.ctx, cancel = context.WithTimeout(s.ctx, limit)
 		defer cancel()
+	}
+	if chosen.lasting && s.shared != nil {
+		return result{}, s.usage("this command needs a process of its own")
+	}
+	if !slices.ContainsFunc(s.line.path, func(c *command) bool { return c.standalone }) {
+		done, err := s.connect()
+		if err != nil {
+			return result{written: chosen.lasting}, err
+		}
+		defer done()
 	}
 	return chosen.run(s)
 }

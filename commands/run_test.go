@@ -71,7 +71,7 @@ func TestAFlagThatIsNotGivenHasItsDefault(t *testing.T) {
 		}}}
 		l, err := parseLine(root, strings.Fields(typed))
 		if err == nil {
-			_, err = (&step{Env: &Env{}, ctx: t.Context(), line: l}).dispatch()
+			_, err = (&step{Env: &Env{Store: stores.NewMemory(), Getenv: func(string) string { return "" }}, ctx: t.Context(), line: l}).dispatch()
 		}
 		if err != nil || got != want {
 			t.Errorf("%s: got %q, %v", typed, got, err)

@@ -23,11 +23,11 @@ const maxSandboxFile = 16 << 20
 
 func sandboxCommand() *command {
 	return &command{
-		name: "sandbox", summary: "Run a local Hub for trying things and testing hosts",
+		name: "sandbox", standalone: true, summary: "Run a local Hub for trying things and testing hosts",
 		about:   "It listens on loopback and keeps everything in memory. The other commands here find it by --hub or $BAILINGHUB_HUB_URL.",
 		example: "bailinghub sandbox serve --port 8787",
 		children: append([]*command{{
-			name: "serve", summary: "Serve until interrupted, after printing one JSON line", example: "bailinghub sandbox serve --core 0.7 --latency 50ms",
+			name: "serve", lasting: true, summary: "Serve until interrupted, after printing one JSON line", example: "bailinghub sandbox serve --core 0.7 --latency 50ms",
 			flags: []cli.Flag{
 				intFlag("port", "listen on port `N`; default a free one"), stringFlag("core", "behave as Core `0.10|0.7`"),
 				durationFlag("latency", "delay every request by this `DURATION`"), durationFlag("access-ttl", "let access tokens last this `DURATION`; default 15m"),

@@ -6,10 +6,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
-	"time"
 	"unicode"
-
-	"bailinghub/core/words"
 
 	"github.com/rivo/uniseg"
 )
@@ -69,28 +66,6 @@ func forTerminal(s string) string {
 
 // inWords writes a state such as awaiting_approval for a person.
 func inWords[S ~string](state S) string { return strings.ReplaceAll(string(state), "_", " ") }
-
-// relative writes a moment as "3 hours ago" or "in 29 days".
-func relative(t time.Time) string {
-	d := time.Since(t).Abs()
-	var span string
-	switch {
-	case t.IsZero():
-		return "-"
-	case d < time.Minute:
-		return "just now"
-	case d < time.Hour:
-		span = words.Count(int(d.Minutes()), "minute")
-	case d < 48*time.Hour:
-		span = words.Count(int(d.Hours()), "hour")
-	default:
-		span = words.Count(int(d.Hours()/24), "day")
-	}
-	if t.After(time.Now()) {
-		return "in " + span
-	}
-	return span + " ago"
-}
 
 // Lists are laid out for a terminal of 80 columns.
 const (

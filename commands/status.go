@@ -15,13 +15,13 @@ import (
 func statusCommand() *command {
 	return &command{
 		name: "status", summary: "List everything that needs a person, with the command for each", example: "bailinghub status --check",
-		about: "Reads local records only. As text it shows the first few of each kind; JSON always has everything.", run: withHome(runStatus),
+		about: "Reads local records only. As text it shows the first few of each kind; JSON always has everything.", run: runStatus,
 		flags: []cli.Flag{boolFlag("check", "exit 8 if there is anything"), boolFlag("all", "show every item as text too")},
 	}
 }
 
-func runStatus(s *step, home operator.Home) (result, error) {
-	items, err := home.Status(s.ctx)
+func runStatus(s *step) (result, error) {
+	items, err := s.client.Status(s.ctx)
 	if err != nil {
 		return result{}, err
 	}
@@ -84,11 +84,11 @@ func writeKind(out *screen, kind string, items []operator.Item, all bool) {
 func writeItem(out *screen, item operator.Item) {
 	summary := item.Summary
 	if !item.Since.IsZero() {
-		summary += " (" + relative(item.Since) + ")"
+		summary += " (" + words.Relative(item.Since) + ")"
 	}
 	writeWrapped(out, "  ", clipped(cmp.Or(item.Conversation, item.Connection), idCells)+": "+summary)
-	out.line("    %s", item.Command)
-	if item.Otherwise.Command != "" {
-		out.line("    # or, if %s:\n    %s", item.Otherwise.If, item.Otherwise.Command)
+	out.line("    %s", advise(item.Command))
+	if !item.Otherwise.Command.IsZero() {
+		out.line("    # or, if %s:\n    %s", item.Otherwise.If, advise(item.Otherwise.Command))
 	}
 }

@@ -9,18 +9,21 @@ import (
 
 	"github.com/urfave/cli/v2"
 
+	"bailinghub/core/client"
 	"bailinghub/core/fault"
-	"bailinghub/core/hub"
-	"bailinghub/stores"
 )
 
-// step is one run of one command. It builds only what the command asks for.
+// step is one run of one command.
 type step struct {
 	*Env
 	ctx   context.Context
 	line  line
 	flags *cli.Context
 	args  []string
+	// client is nil for a command that is marked standalone.
+	client *client.Client
+	// printedDocument means that stdout holds one JSON document.
+	printedDocument bool
 
 	stderr    sync.Mutex
 	stdinRead bool
@@ -78,22 +81,23 @@ func (s *step) choice(flag string, values ...string) (string, error) {
 	return "", s.usage("--%s must be one of: %s", flag, strings.Join(values, ", "))
 }
 
-func (s *step) store() (stores.Backend, error) {
-	if s.Store != nil {
-		return s.Store, nil
+// connect gives the step its client, and returns what to do when the step is over.
+func (s *step) connect() (done func(), err error) {
+	done = func() {}
+	if s.client = s.shared; s.client == nil {
+		if s.client, err = s.openClient(); err != nil {
+			return nil, err
+		}
+		done = s.client.Close
 	}
-	home, err := s.homeDir()
-	if err != nil {
-		return nil, err
-	}
-	return stores.NewFiles(home), nil
-}
-
-// transport makes a new connection pool, so a command calls it once.
-func (s *step) transport() *hub.Transport {
-	t := &hub.Transport{CAFile: s.pathVariable("CA_FILE"), UserAgent: "bailinghub-cli/" + version(), RoundTripper: s.RoundTripper}
+	observer := client.Observer{LoginEndsSoon: s.warnOfEndingLogins()}
 	if debug := strings.ToLower(s.variable("DEBUG")); debug != "" && debug != "0" && debug != "false" {
-		t.Debug = func(line string) { s.notice("%s", line) }
+		observer.Request = func(line string) { s.notice("%s", line) }
 	}
-	return t
+	if isTerminal(s.Stderr) {
+		bar, closeClient := &progress{out: s.Stderr}, done
+		observer.Progress, done = bar.set, func() { bar.set(0, 0); closeClient() }
+	}
+	s.ctx = client.Observe(s.ctx, observer)
+	return done, nil
 }

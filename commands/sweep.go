@@ -8,40 +8,12 @@ import (
 	"bailinghub/core/fault"
 	"bailinghub/core/operator"
 	"bailinghub/core/words"
-	"bailinghub/stores"
 )
 
 func allFlag(which string) cli.Flag { return boolFlag("all", "do this for every "+which) }
 
-// withHome adapts a command that works across conversations. It fails if there
-// is no home, since a timer with the wrong path or user would report all well.
-func withHome(run func(*step, operator.Home) (result, error)) func(*step) (result, error) {
-	return func(s *step) (result, error) {
-		if dir, err := s.homeDir(); err == nil && s.Store == nil && !stores.NewFiles(dir).Exists() {
-			return result{}, fault.HomeNotFound.New("there is no home").Detailed("%s does not exist", dir)
-		}
-		return withHomeOrNone(run)(s)
-	}
-}
-
-func withHomeOrNone(run func(*step, operator.Home) (result, error)) func(*step) (result, error) {
-	return func(s *step) (result, error) {
-		connections, err := s.connections()
-		if err != nil {
-			return result{}, err
-		}
-		home := operator.Home{Connections: connections}
-		if isTerminal(s.Stderr) {
-			bar := &progress{out: s.Stderr}
-			home.Progress = bar.set
-			defer bar.set(0, 0)
-		}
-		return run(s, home)
-	}
-}
-
 // oneOrAll picks between a command's two forms by --all.
-func oneOrAll(one func(*step) (result, error), all func(*step, operator.Home) (result, error)) func(*step) (result, error) {
+func oneOrAll(one, all func(*step) (result, error)) func(*step) (result, error) {
 	return func(s *step) (result, error) {
 		switch {
 		case !s.flags.Bool("all"):
@@ -49,7 +21,7 @@ func oneOrAll(one func(*step) (result, error), all func(*step, operator.Home) (r
 		case s.flags.IsSet("conversation") || s.flags.IsSet("history") || len(s.args) > 0:
 			return result{}, s.usage("--all cannot be combined with one conversation, history or id")
 		}
-		return withHome(all)(s)
+		return all(s)
 	}
 }
 
@@ -113,7 +85,7 @@ func writeFailures[T any](out *screen, rows []operator.Row[T]) {
 		}
 		out.line("%s", name)
 		writeWrapped(out, "  ", failure.Message)
-		writeWrapped(out, "  ", failure.NextAction)
+		writeWrapped(out, "  ", advise(failure.NextAction))
 		if folded[key(failure)] && !failure.Retryable {
 			out.line("  For the others, see `bailinghub status --all`, or add --output json.")
 		}

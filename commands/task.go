@@ -3,6 +3,7 @@ package commands
 import (
 	"strconv"
 
+	"bailinghub/core/client"
 	"bailinghub/core/scope"
 )
 
@@ -11,35 +12,32 @@ func taskCommand() *command {
 		name: "task", summary: "Work under an administrator's task and budget", example: `bailinghub task bind "$task_id"`,
 		children: []*command{{
 			name: "members", summary: "Print what the administrator needs to create a task for this conversation",
-			example: "bailinghub task members > members.json", flags: inConversation(), run: withGroup(runTaskMembers),
+			example: "bailinghub task members > members.json", flags: inConversation(), run: withConversation(runTaskMembers),
 		}, {
 			name: "bind", args: "ID", summary: "Bind the conversation to a task, for good",
 			about:   "Checks the task with every member. A failed bind blocks business until one succeeds.",
 			example: `bailinghub task bind "$task_id"`,
 			flags:   inConversation(intFlag("scope-revision", "confirm and freeze the draft that has revision `N`")),
-			run: withGroup(func(s *step, g scope.Group) (result, error) {
-				return showTask(g.BindTask(s.ctx, s.firstArg(), s.revision("scope-revision")))
+			run: withConversation(func(s *step, id string) (result, error) {
+				return showTask(s.client.BindTask(s.ctx, id, s.firstArg(), s.revision("scope-revision")))
 			}),
 		}, {
 			name: "show", summary: "Show the task's state and budget", example: "bailinghub task show --get counters.write_consumed", flags: inConversation(),
-			run: withGroup(func(s *step, g scope.Group) (result, error) { return showTask(g.ShowTask(s.ctx)) }),
+			run: withConversation(func(s *step, id string) (result, error) { return showTask(s.client.Task(s.ctx, id)) }),
 		}},
 	}
 }
 
-func runTaskMembers(s *step, g scope.Group) (result, error) {
-	members, err := g.TaskMembers(s.ctx)
-	if err != nil {
-		return result{}, err
-	}
-	return result{document: map[string]any{"client_conversation_id": g.HubID(), "members": members}, text: func(out *screen) {
+func runTaskMembers(s *step, id string) (result, error) {
+	task, err := s.client.TaskMembers(s.ctx, id)
+	return shown(task, func(out *screen, task *client.TaskMembers) {
 		var rows [][]string
-		for _, m := range members {
+		for _, m := range task.Members {
 			rows = append(rows, []string{m.SessionID, m.App, m.Workspace})
 		}
-		out.line("Conversation on the Hub: %s", g.HubID())
+		out.line("Conversation on the Hub: %s", task.ConversationID)
 		out.table([]string{"SESSION", "APP", "WORKSPACE"}, rows)
-	}}, nil
+	}), err
 }
 
 func showTask(view scope.TaskView, err error) (result, error) {

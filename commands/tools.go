@@ -8,7 +8,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"bailinghub/core/catalog"
-	"bailinghub/core/scope"
+	"bailinghub/core/client"
 	"bailinghub/core/turn"
 )
 
@@ -30,8 +30,8 @@ func toolsCommand() *command {
 	}
 }
 
-func runToolsSearch(s *step, g scope.Group, turnID string) (result, error) {
-	found, err := turn.Search(s.ctx, g, turnID, turn.SearchRequest{Query: strings.Join(s.args, " "), Ref: s.flags.String("ref"), Limit: s.flags.Int("limit")})
+func runToolsSearch(s *step, id client.TurnID) (result, error) {
+	found, err := s.client.SearchTools(s.ctx, id, turn.SearchRequest{Query: strings.Join(s.args, " "), Ref: s.flags.String("ref"), Limit: s.flags.Int("limit")})
 	return shown(found, func(out *screen, found *turn.Found) {
 		if err == nil {
 			writeTools(out, found.Tools, found.Withheld)
@@ -42,12 +42,12 @@ func runToolsSearch(s *step, g scope.Group, turnID string) (result, error) {
 	}), err
 }
 
-func runToolsList(s *step, g scope.Group, turnID string) (result, error) {
+func runToolsList(s *step, id client.TurnID) (result, error) {
 	format, err := s.format()
 	if err != nil {
 		return result{}, err
 	}
-	tools, err := turn.ListTools(s.ctx, g, turnID, format)
+	tools, err := s.client.Tools(s.ctx, id, format)
 	if err != nil {
 		return result{}, err
 	}
@@ -65,8 +65,8 @@ func runToolsList(s *step, g scope.Group, turnID string) (result, error) {
 	}), nil
 }
 
-func runToolsShow(s *step, g scope.Group, turnID string) (result, error) {
-	definition, err := turn.ShowTool(s.ctx, g, turnID, s.firstArg(), s.flags.String("ref"))
+func runToolsShow(s *step, id client.TurnID) (result, error) {
+	definition, err := s.client.Tool(s.ctx, id, s.firstArg(), s.flags.String("ref"))
 	return shown(definition, func(out *screen, d *catalog.Definition) {
 		schema := d.InputSchema.Clone()
 		_ = schema.Indent(jsontext.WithIndent("  "))

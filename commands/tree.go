@@ -14,7 +14,7 @@ func tree() *command {
 			invokeCommand(), invocationCommand(), archiveCommand(),
 			taskCommand(), knowledgeCommand(), artifactCommand(),
 			statusCommand(), syncCommand(), conversationCommand(), doctorCommand(),
-			jobCommand(), mcpCommand(), sandboxCommand(), demoCommand(),
+			jobCommand(), mcpCommand(), serveCommand(), sandboxCommand(), demoCommand(),
 			completionCommand(), versionCommand(),
 		},
 	}

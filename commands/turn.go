@@ -9,8 +9,8 @@ import (
 
 	"bailinghub/core/archive"
 	"bailinghub/core/catalog"
+	"bailinghub/core/client"
 	"bailinghub/core/conversation"
-	"bailinghub/core/scope"
 	"bailinghub/core/text"
 	"bailinghub/core/turn"
 	"bailinghub/core/words"
@@ -45,7 +45,7 @@ func turnCommand() *command {
 			run: withTurn(runTurnComplete),
 		}, {
 			name: "show", summary: "Show a turn and its runs, without asking the Hub", example: "bailinghub turn show --get state", forModel: true,
-			flags: inTurn(), run: withGroup(runTurnShow),
+			flags: inTurn(), run: withConversation(runTurnShow),
 		}},
 	}
 }
@@ -58,14 +58,14 @@ func (s *step) message(required bool) (string, error) {
 	return message, err
 }
 
-// noticePictures says so if archived text had to differ from what was given.
-func (s *step) noticePictures(mode, message string) {
+// noticeControls says so if archived text had to differ from what was given.
+func (s *step) noticeControls(mode, message string) {
 	if mode == "business" && text.ShowControls(message) != message {
 		s.notice("bailinghub: the Hub refuses control characters, so they are archived as visible pictures such as ␛")
 	}
 }
 
-func runTurnStart(s *step, g scope.Group, turnID string) (result, error) {
+func runTurnStart(s *step, id client.TurnID) (result, error) {
 	format, err := s.format()
 	if err != nil {
 		return result{}, err
@@ -78,12 +78,12 @@ func runTurnStart(s *step, g scope.Group, turnID string) (result, error) {
 	if err != nil {
 		return result{}, err
 	}
-	started, err := turn.Start(s.ctx, g, turn.StartRequest{
-		Turn: turnID, Message: message, Format: format, OnDemandKnowledge: knowledge == "on-demand",
+	started, err := s.client.StartTurn(s.ctx, id, turn.StartRequest{
+		Message: message, Format: format, OnDemandKnowledge: knowledge == "on-demand",
 		ScopeRevision: s.revision("scope-revision"), RequireScope: s.flags.Bool("require-scope"),
 	})
 	if err == nil {
-		s.noticePictures(started.Mode, message)
+		s.noticeControls(started.Mode, message)
 	}
 	return shown(started, writeStarted), err
 }
@@ -123,7 +123,7 @@ func businessTools(tools turn.Tools) (names []string) {
 	return names
 }
 
-func runTurnMessage(s *step, g scope.Group, turnID string) (result, error) {
+func runTurnMessage(s *step, id client.TurnID) (result, error) {
 	kind := archive.KindOf(s.flags.String("role"))
 	if kind == "" || !s.flags.IsSet("id") {
 		return result{}, s.usage("a message needs --id, and --role user or --role assistant")
@@ -132,26 +132,21 @@ func runTurnMessage(s *step, g scope.Group, turnID string) (result, error) {
 	if err != nil {
 		return result{}, err
 	}
-	mode, replayed, err := turn.AddMessage(s.ctx, g, turnID, s.flags.String("id"), kind, message)
-	if err != nil {
-		return result{}, err
+	added, err := s.client.AddMessage(s.ctx, id, s.flags.String("id"), kind, message)
+	if err == nil {
+		s.noticeControls(added.Mode, message)
 	}
-	s.noticePictures(mode, message)
-	saved := mode == "business" && !text.Blank(message)
-	return result{
-		document: map[string]any{"mode": mode, "saved": saved, "replayed": replayed},
-		text: func(out *screen) {
-			if saved {
-				out.line("Saved. It is delivered when the turn completes.")
-			} else {
-				out.line("Nothing to save.")
-			}
-		},
-	}, nil
+	return shown(added, func(out *screen, added *client.AddedMessage) {
+		if added.Saved {
+			out.line("Saved. It is delivered when the turn completes.")
+		} else {
+			out.line("Nothing to save.")
+		}
+	}), err
 }
 
-func runTurnComplete(s *step, g scope.Group, turnID string) (r result, err error) {
-	request := turn.CompleteRequest{Turn: turnID, Model: s.flags.String("model")}
+func runTurnComplete(s *step, id client.TurnID) (r result, err error) {
+	request := turn.CompleteRequest{Model: s.flags.String("model")}
 	if request.Status, err = s.choice("status", conversation.Completed, conversation.Failed, conversation.Cancelled); err != nil {
 		return r, err
 	}
@@ -163,9 +158,9 @@ func runTurnComplete(s *step, g scope.Group, turnID string) (r result, err error
 	if request.Message, err = s.message(false); err != nil {
 		return r, err
 	}
-	done, err := turn.Complete(s.ctx, g, request)
+	done, err := s.client.CompleteTurn(s.ctx, id, request)
 	if done != nil {
-		s.noticePictures(done.Mode, request.Message)
+		s.noticeControls(done.Mode, request.Message)
 	}
 	return shown(done, func(out *screen, done *turn.Completed) {
 		if done.Mode == "chat" {
@@ -179,8 +174,8 @@ func runTurnComplete(s *step, g scope.Group, turnID string) (r result, err error
 	}), err
 }
 
-func runTurnShow(s *step, g scope.Group) (result, error) {
-	view, err := turn.Show(s.ctx, g, s.setting("turn", "TURN"))
+func runTurnShow(s *step, id string) (result, error) {
+	view, err := s.client.Turn(s.ctx, client.TurnID{Conversation: id, Turn: s.setting("turn", "TURN")})
 	return shown(view, func(out *screen, v *turn.View) {
 		if v.Mode == "chat" {
 			out.line("Ordinary chat has no stored turns.")

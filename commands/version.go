@@ -23,7 +23,7 @@ var version = sync.OnceValue(func() string {
 
 func versionCommand() *command {
 	return &command{
-		name: "version", summary: "Print the version", example: "bailinghub version --get version",
+		name: "version", standalone: true, summary: "Print the version", example: "bailinghub version --get version",
 		run: func(*step) (result, error) {
 			platform := runtime.GOOS + "/" + runtime.GOARCH
 			return result{

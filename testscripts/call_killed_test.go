@@ -46,7 +46,7 @@ func (k *killer) Write(lines []byte) (int, error) {
 
 func TestCallScriptKilledAtRandom(t *testing.T) {
 	rows := sized(16, 500)
-	o := newOffice(t)
+	o := newHarness(t)
 	var csv strings.Builder
 	for row := 1; row <= rows; row++ {
 		fmt.Fprintf(&csv, "row-%d,MUG-1,%d\n", row, row)

@@ -15,19 +15,21 @@ import (
 	"github.com/tidwall/gjson"
 )
 
-// world is what one scenario's commands remember.
-type world struct {
+// scriptHarness is what one scenario's commands remember.
+type scriptHarness struct {
 	started map[string]*process
 	// document is the stdout of the last process that ended.
 	document string
 	// requestsSeen counts the Hub's requests that "requests" already covered.
 	requestsSeen int
+	// servers is nil unless commands go through `serve`.
+	servers map[string]*served
 }
 
-type worldKey struct{}
+type scriptHarnessKey struct{}
 
-func worldOf(ts *testscript.TestScript) *world {
-	w, _ := ts.Value(worldKey{}).(*world)
+func harnessOf(ts *testscript.TestScript) *scriptHarness {
+	w, _ := ts.Value(scriptHarnessKey{}).(*scriptHarness)
 	return w
 }
 
@@ -72,7 +74,7 @@ func serveCommand(ts *testscript.TestScript, args []string) {
 		ts.Setenv("BAILINGHUB_"+name, gjson.Get(ready, path).Str)
 	}
 	ts.Setenv("BAILINGHUB_ROUTE", "orders")
-	w := worldOf(ts)
+	w := harnessOf(ts)
 	w.document, w.requestsSeen, w.started["hub"] = ready, 0, p
 }
 
@@ -100,7 +102,7 @@ func loginCommand(ts *testscript.TestScript, args []string) {
 }
 
 func captureCommand(ts *testscript.TestScript, args []string) {
-	value := gjson.Get(worldOf(ts).document, args[1])
+	value := gjson.Get(harnessOf(ts).document, args[1])
 	if !value.Exists() {
 		ts.Fatalf("nothing at %s", args[1])
 	}
@@ -108,7 +110,7 @@ func captureCommand(ts *testscript.TestScript, args []string) {
 }
 
 func jsonCommand(ts *testscript.TestScript, negated bool, args []string) {
-	assertPath(ts, worldOf(ts).document, negated, args)
+	assertPath(ts, harnessOf(ts).document, negated, args)
 }
 
 func hubCommand(ts *testscript.TestScript, negated bool, args []string) {
@@ -136,7 +138,7 @@ func assertPath(ts *testscript.TestScript, document string, negated bool, args [
 }
 
 func requestsCommand(ts *testscript.TestScript, args []string) {
-	w := worldOf(ts)
+	w := harnessOf(ts)
 	all := gjson.Get(quietly(ts, "sandbox", "state"), "requests.#.endpoint").Array()
 	var got, want []string
 	for _, endpoint := range all[min(w.requestsSeen, len(all)):] {

@@ -49,7 +49,7 @@ func attendCommand(ts *testscript.TestScript, args []string) {
 	ts.Check(err)
 	p.cmd.Stderr = io.MultiWriter(&p.stderr, stderr)
 	ts.Check(p.cmd.Start())
-	worldOf(ts).started[args[0]] = p
+	harnessOf(ts).started[args[0]] = p
 	ts.Defer(func() { _, _ = screen.Close(), stderr.Close() })
 	for lines := bufio.NewScanner(screen); lines.Scan() && !strings.HasPrefix(lines.Text(), "bailinghub: "); {
 		if strings.Contains(lines.Text(), args[1]) {

@@ -9,7 +9,7 @@ import (
 )
 
 func TestPruneFreesSpaceOnAFullDisk(t *testing.T) {
-	o := newOffice(t)
+	o := newHarness(t)
 	disk, fill := storetest.SmallDisk(t)
 	o.home = filepath.Join(disk, "home")
 	o.env = append(o.env, "BAILINGHUB_HOME="+o.home)

@@ -53,7 +53,7 @@ func TestInvokeWhenACommitFails(t *testing.T) {
 		"outcome unacknowledged":     {failingHead{countdown: 2, stored: true}, "executed", "attempted", 1},
 	} {
 		t.Run(name, func(t *testing.T) {
-			o := newOffice(t)
+			o := newHarness(t)
 			o.exits(0, "scope", "set", o.exits(0, "connection", "status", "shop").Get("key").Str, "--lock", "--conversation", "c")
 			o.exits(0, "turn", "start", "--message", "Add a note to the order", "--conversation", "c", "--turn", "1")
 			invoke := strings.Fields("invoke order_note_add order_id=A-1001 note=x --conversation c --turn 1 --call-id note")

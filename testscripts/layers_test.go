@@ -1,8 +1,10 @@
 package testscripts
 
 import (
+	"io/fs"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
@@ -35,9 +37,44 @@ func TestImportsRunOneWay(t *testing.T) {
 			if ours && (slices.Index(order, name) <= slices.Index(order, importer) || importer == "core/sandbox") {
 				t.Errorf("%s imports %s", importer, name)
 			}
-			if importer != "commands" && (strings.Contains(imported, "urfave") || strings.Contains(imported, "modelcontextprotocol")) {
+			if !strings.HasPrefix(importer, "commands") && (strings.Contains(imported, "urfave") || strings.Contains(imported, "modelcontextprotocol")) {
 				t.Errorf("%s imports %s", importer, imported)
 			}
+		}
+	}
+}
+
+// sourcesIn reads the product's Go files below dir, without their comments.
+func sourcesIn(t *testing.T, dir string) map[string]string {
+	sources, comment := map[string]string{}, regexp.MustCompile(`(?m)^\s*//.*$`)
+	err := filepath.WalkDir(dir, func(name string, _ fs.DirEntry, err error) error {
+		if err != nil || !strings.HasSuffix(name, ".go") || strings.HasSuffix(name, "_test.go") {
+			return err
+		}
+		source, err := os.ReadFile(name)
+		sources[filepath.ToSlash(name)] = comment.ReplaceAllString(string(source), "")
+		return err
+	})
+	if err != nil || len(sources) == 0 {
+		t.Fatalf("%d files, %v", len(sources), err)
+	}
+	return sources
+}
+
+func TestFrontEndsReachTheDomainOnlyThroughTheClient(t *testing.T) {
+	handles := regexp.MustCompile(`connection\.(New)?Manager|scope\.(Group|Open)|operator\.Home|conversation\.Open|ledger\.Ledger|hub\.(Transport|Client)`)
+	for name, source := range sourcesIn(t, "../commands") {
+		if found := handles.FindString(source); found != "" {
+			t.Errorf("%s uses %s", name, found)
+		}
+	}
+}
+
+func TestCoreNamesNoCommandOrFlag(t *testing.T) {
+	commandLine := regexp.MustCompile("[`\"]bailinghub [a-z]|[ `\"]--[a-z]+")
+	for name, source := range sourcesIn(t, "../core") {
+		if found := commandLine.FindString(source); found != "" && !strings.Contains(name, "/sandbox/") {
+			t.Errorf("%s says %s; such words belong in commands/advice.go", name, found)
 		}
 	}
 }

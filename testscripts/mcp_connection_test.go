@@ -32,17 +32,17 @@ const (
 	stockInput  = `"tool":"stock_adjust","arguments":{"sku":"MUG-1","delta":-2}`
 )
 
-// deskHost plays an MCP host that starts `mcp --connection`.
-type deskHost struct {
-	*office
+// mcpHost plays an MCP host that starts `mcp --connection`.
+type mcpHost struct {
+	*harness
 	server  *exec.Cmd
 	stdin   io.Closer
 	stdout  bytes.Buffer
 	session *mcp.ClientSession
 }
 
-func (o *office) serveMCP(flags string) *deskHost {
-	h := &deskHost{office: o, server: o.command(strings.Fields("mcp " + flags)...)}
+func (o *harness) serveMCP(flags string) *mcpHost {
+	h := &mcpHost{harness: o, server: o.command(strings.Fields("mcp " + flags)...)}
 	stdin, err := h.server.StdinPipe()
 	o.check(err)
 	stdout, err := h.server.StdoutPipe()
@@ -56,12 +56,12 @@ func (o *office) serveMCP(flags string) *deskHost {
 	return h
 }
 
-func (h *deskHost) send(tool, members string) (*mcp.CallToolResult, error) {
+func (h *mcpHost) send(tool, members string) (*mcp.CallToolResult, error) {
 	return h.session.CallTool(h.Context(), &mcp.CallToolParams{Name: tool, Arguments: json.RawMessage("{" + members + "}")})
 }
 
 // call sends the members of a JSON object, and checks the answer as want does.
-func (h *deskHost) call(tool, members string, pairs ...string) gjson.Result {
+func (h *mcpHost) call(tool, members string, pairs ...string) gjson.Result {
 	h.Helper()
 	result, err := h.send(tool, members)
 	h.check(err)
@@ -83,7 +83,7 @@ func invocationIn(answer gjson.Result) string {
 }
 
 // quit closes stdin, and checks that the server ends well having written only protocol.
-func (h *deskHost) quit() {
+func (h *mcpHost) quit() {
 	h.Helper()
 	h.check(h.stdin.Close())
 	_ = h.session.Wait()
@@ -95,7 +95,7 @@ func (h *deskHost) quit() {
 	}
 }
 
-func (h *deskHost) tools() map[string]string {
+func (h *mcpHost) tools() map[string]string {
 	list, err := h.session.ListTools(h.Context(), nil)
 	h.check(err)
 	inputs := map[string]string{}
@@ -110,7 +110,7 @@ func (h *deskHost) tools() map[string]string {
 }
 
 func TestMCPOneMember(t *testing.T) {
-	h := newOffice(t).serveMCP("--connection shop --conversation desk --wait 0s")
+	h := newHarness(t).serveMCP("--connection shop --conversation desk --wait 0s")
 	h.call(mcpSearch, `"query":"order refund"`, "tools.0.name", "order_refund", "directory.0.label", "alice", "context.#", "1")
 	fixed := map[string]string{
 		mcpSearch: "limit query", mcpInvoke: "arguments request_id tool", mcpResume: "invocation_id", mcpInspect: "invocation_id",
@@ -154,7 +154,7 @@ func TestMCPOneMember(t *testing.T) {
 }
 
 func TestMCPWaitsForAnApproval(t *testing.T) {
-	h := newOffice(t).serveMCP("--connection shop")
+	h := newHarness(t).serveMCP("--connection shop")
 	go func() {
 		if _, err := h.control.Await(t.Context(), sandbox.Await{Approvals: 1}); err == nil {
 			_, _ = h.control.Decide(t.Context(), "", true)
@@ -167,7 +167,7 @@ func TestMCPWaitsForAnApproval(t *testing.T) {
 }
 
 func TestMCPTwoSystems(t *testing.T) {
-	h := newOffice(t).serveMCP("--connection shop --connection depot --conversation desk")
+	h := newHarness(t).serveMCP("--connection shop --connection depot --conversation desk")
 	if got := h.tools()[mcpInvoke]; got != "arguments authorization_ref request_id tool" {
 		t.Errorf("invoke takes %s", got)
 	}
@@ -192,7 +192,7 @@ func TestMCPTwoSystems(t *testing.T) {
 }
 
 func TestMCPInputCannotWidenAuthority(t *testing.T) {
-	o := newOffice(t)
+	o := newHarness(t)
 	other := o.exits(8, "call", "order_refund", "order_id=A-1001", "amount=1", "--connection", "shop", "--id", "theirs")
 	o.exits(0, "sandbox", "approve", "--all")
 	h := o.serveMCP("--connection shop --conversation desk")
@@ -223,7 +223,7 @@ func TestMCPInputCannotWidenAuthority(t *testing.T) {
 func TestMCPKilledMidCall(t *testing.T) {
 	for _, hold := range []string{"hold", "hold-response"} {
 		t.Run(hold, func(t *testing.T) {
-			o := newOffice(t)
+			o := newHarness(t)
 			killed := o.serveMCP("--connection shop")
 			o.exits(0, "sandbox", "fault", hold)
 			go func() { _, _ = killed.send(mcpInvoke, noteInput+`,"request_id":"note"`) }()
@@ -248,7 +248,7 @@ func TestMCPKilledMidCall(t *testing.T) {
 }
 
 func TestMCPAcrossANewLogin(t *testing.T) {
-	o := newOffice(t)
+	o := newHarness(t)
 	old := o.serveMCP("--connection shop --wait 0s")
 	old.call(mcpInvoke, noteInput+`,"request_id":"note"`, "state", "executed")
 	// The open approval keeps the old Session alive beside the new one.
@@ -266,7 +266,7 @@ func TestMCPAcrossANewLogin(t *testing.T) {
 }
 
 func TestMCPTurnEndedUnderARequest(t *testing.T) {
-	o := newOffice(t)
+	o := newHarness(t)
 	h := o.serveMCP("--connection shop --wait 0s")
 	h.call(mcpInvoke, refundInput+`,"request_id":"refund"`, "state", "awaiting_approval")
 	o.exits(0, "sandbox", "fault", "hold", "--on", "session")
@@ -285,8 +285,8 @@ func TestMCPTurnEndedUnderARequest(t *testing.T) {
 }
 
 func TestMCPTwoServersAtOnce(t *testing.T) {
-	o := newOffice(t)
-	servers := []*deskHost{o.serveMCP("--connection shop"), o.serveMCP("--connection shop")}
+	o := newHarness(t)
+	servers := []*mcpHost{o.serveMCP("--connection shop"), o.serveMCP("--connection shop")}
 	var calls sync.WaitGroup
 	for _, h := range slices.Repeat(servers, 3) {
 		calls.Go(func() {

@@ -22,7 +22,7 @@ type jobFields = map[string]any
 
 // jobHost plays an MCP host that starts `mcp --jobs` for a sandbox.
 type jobHost struct {
-	*stage
+	*testHub
 	env []string
 
 	server  *exec.Cmd
@@ -31,7 +31,7 @@ type jobHost struct {
 }
 
 func newJobHost(t *testing.T) *jobHost {
-	h := &jobHost{stage: newStage(t)}
+	h := &jobHost{testHub: newTestHub(t)}
 	h.env = []string{
 		"BAILINGHUB_HOME=" + filepath.Join(t.TempDir(), "home"), "BAILINGHUB_BASE_URL=" + h.control.URL,
 		"BAILINGHUB_CLIENT_TOKEN=" + h.hub.ClientToken(), "BAILINGHUB_ROUTE=orders", `BAILINGHUB_JOB_METADATA={"operator_uid":"alice"}`,

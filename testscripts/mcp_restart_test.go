@@ -9,7 +9,7 @@ import (
 )
 
 func TestMCPKeepsNeedingATaskAfterANewLogin(t *testing.T) {
-	o := newOffice(t)
+	o := newHarness(t)
 	const flags = "--connection shop --conversation desk"
 	o.serveMCP(flags).quit()
 	members := filepath.Join(t.TempDir(), "members.json")
@@ -22,7 +22,7 @@ func TestMCPKeepsNeedingATaskAfterANewLogin(t *testing.T) {
 }
 
 func TestMCPDoesNotPassOnAnotherPersonsCalls(t *testing.T) {
-	o := newOffice(t)
+	o := newHarness(t)
 	h := o.serveMCP("--connection shop")
 	note := invocationIn(h.call(mcpInvoke, noteInput+`,"request_id":"note"`, "state", "executed"))
 	h.quit()
@@ -36,7 +36,7 @@ func TestMCPDoesNotPassOnAnotherPersonsCalls(t *testing.T) {
 }
 
 func TestMCPGuardsAWriteLeftOpenInAnEarlierConversation(t *testing.T) {
-	o := newOffice(t)
+	o := newHarness(t)
 	h := o.serveMCP("--connection shop")
 	o.exits(0, "sandbox", "fault", "reconcile")
 	h.call(mcpInvoke, noteInput+`,"request_id":"first"`, "state", "reconciliation_required")
@@ -47,7 +47,7 @@ func TestMCPGuardsAWriteLeftOpenInAnEarlierConversation(t *testing.T) {
 }
 
 func TestMCPGuardsAWriteThatItResumedAfterARestart(t *testing.T) {
-	o := newOffice(t)
+	o := newHarness(t)
 	h := o.serveMCP("--connection shop --wait 0s")
 	refund := invocationIn(h.call(mcpInvoke, refundInput+`,"request_id":"first"`, "state", "awaiting_approval"))
 	h.quit()
@@ -58,7 +58,7 @@ func TestMCPGuardsAWriteThatItResumedAfterARestart(t *testing.T) {
 }
 
 func TestMCPConversationKeepsItsIDsFromAnotherPerson(t *testing.T) {
-	o := newOffice(t)
+	o := newHarness(t)
 	const flags = "--connection shop --conversation desk"
 	h := o.serveMCP(flags)
 	note := invocationIn(h.call(mcpInvoke, noteInput+`,"request_id":"note"`, "state", "executed"))
@@ -72,7 +72,7 @@ func TestMCPConversationKeepsItsIDsFromAnotherPerson(t *testing.T) {
 }
 
 func TestMCPRequestIDsFollowThePersonAndNotTheName(t *testing.T) {
-	o := newOffice(t)
+	o := newHarness(t)
 	h := o.serveMCP("--connection shop --wait 0s")
 	h.call(mcpInvoke, noteInput+`,"request_id":"note"`, "state", "executed")
 	h.call(mcpInvoke, refundInput+`,"request_id":"refund"`, "state", "awaiting_approval")
@@ -88,7 +88,7 @@ func TestMCPRequestIDsFollowThePersonAndNotTheName(t *testing.T) {
 }
 
 func TestMCPServersThatComeAndGoLeaveAnothersGuardAlone(t *testing.T) {
-	o := newOffice(t)
+	o := newHarness(t)
 	h := o.serveMCP("--connection shop --wait 0s")
 	h.call(mcpInvoke, noteInput+`,"request_id":"first"`, "state", "executed")
 	stillGuarded := func() { h.call(mcpInvoke, noteInput+`,"request_id":"second"`, "error.code", "duplicate_write") }
@@ -124,7 +124,7 @@ func TestMCPServersThatComeAndGoLeaveAnothersGuardAlone(t *testing.T) {
 }
 
 func TestMCPStartsBesideADamagedConversationThatWasAbandoned(t *testing.T) {
-	o := newOffice(t)
+	o := newHarness(t)
 	h := o.serveMCP("--connection shop")
 	h.call(mcpInvoke, noteInput+`,"request_id":"note"`, "state", "executed")
 	h.quit()

@@ -29,7 +29,7 @@ func init() {
 func modelSafeCommand(ts *testscript.TestScript, args []string) {
 	exitsCommand(ts, args)
 	// Session ids are UUIDs. The sandbox serves uploads from its own address, which a real Hub does not.
-	document := worldOf(ts).document
+	document := harnessOf(ts).document
 	document = strings.Replace(document, gjson.Get(document, "url").Raw, "", 1)
 	hostOnly := regexp.MustCompile(`conn_[0-9a-f]{32}|[0-9a-f]{8}(-[0-9a-f]{4}){3}-|127\.0\.0\.1|alias-|bh[acr]_\w{8}|conversations/|` + regexp.QuoteMeta(ts.Getenv("WORK")))
 	if leak := hostOnly.FindString(document); leak != "" {

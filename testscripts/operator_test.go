@@ -47,14 +47,14 @@ func init() {
 	topicCommands["count-files"] = plain(2, countFilesCommand)
 	topicCommands["backdate"] = plain(3, backdateCommand)
 	topicCommands["paste"] = plain(2, func(ts *testscript.TestScript, args []string) {
-		pasteLine(ts, args[0], strings.NewReplacer(args[2:]...).Replace(gjson.Get(worldOf(ts).document, args[1]).Str))
+		pasteLine(ts, args[0], strings.NewReplacer(args[2:]...).Replace(gjson.Get(harnessOf(ts).document, args[1]).Str))
 	})
 	topicCommands["paste-quoted"] = plain(2, func(ts *testscript.TestScript, args []string) {
 		pieces := strings.Split(ts.ReadFile(args[1]), "`")
 		pasteLine(ts, args[0], pieces[max(0, len(pieces)-2)])
 	})
 	topicCommands["fits-terminal"] = plain(0, func(ts *testscript.TestScript, _ []string) {
-		for line := range strings.SplitSeq(worldOf(ts).document, "\n") {
+		for line := range strings.SplitSeq(harnessOf(ts).document, "\n") {
 			if uniseg.StringWidth(line) > 80 && !strings.HasPrefix(strings.TrimLeft(line, " `"), "bailinghub ") {
 				ts.Fatalf("too wide: %s", line)
 			}

@@ -24,7 +24,7 @@ import (
 // deskOfMany is a home with many conversations. It runs commands in this
 // process, which keeps building them quick.
 type deskOfMany struct {
-	*stage
+	*testHub
 	variables map[string]string
 	// store, if set, replaces the home.
 	store stores.Backend
@@ -32,8 +32,8 @@ type deskOfMany struct {
 
 func newDeskOfMany(t *testing.T) *deskOfMany {
 	needCredentialFiles(t)
-	s := newStage(t)
-	return &deskOfMany{stage: s, variables: map[string]string{
+	s := newTestHub(t)
+	return &deskOfMany{testHub: s, variables: map[string]string{
 		"BAILINGHUB_HOME": filepath.Join(t.TempDir(), "home"), "BAILINGHUB_HUB_URL": s.control.URL,
 		"BAILINGHUB_ALLOW_FILE_CREDENTIAL_STORE": "true", "BAILINGHUB_TURN": "1",
 	}}

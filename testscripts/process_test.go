@@ -23,6 +23,8 @@ const hangLimit = 2 * time.Minute
 type process struct {
 	cmd            *exec.Cmd
 	stdout, stderr bytes.Buffer
+	// answer is set if the command went to `serve` instead.
+	answer <-chan gjson.Result
 }
 
 // passedOn names the variables that a scenario can set for the binary, since
@@ -66,11 +68,11 @@ func launch(ts *testscript.TestScript, args []string) *process {
 // expect waits for one of the exit codes in want, such as "0" or "0,10", and
 // holds the process to the output conventions. A killed process has -1.
 func (p *process) expect(ts *testscript.TestScript, want string) {
-	_ = p.cmd.Wait()
-	code, stdout := p.cmd.ProcessState.ExitCode(), p.stdout.String()
+	code := p.wait()
+	stdout := p.stdout.String()
 	fmt.Fprint(ts.Stdout(), stdout)
 	fmt.Fprint(ts.Stderr(), p.stderr.String())
-	worldOf(ts).document = stdout
+	harnessOf(ts).document = stdout
 	if !slices.Contains(strings.Split(want, ","), strconv.Itoa(code)) {
 		ts.Fatalf("exit %d, want %s", code, want)
 	}
@@ -93,15 +95,15 @@ func (p *process) expect(ts *testscript.TestScript, want string) {
 }
 
 func exitsCommand(ts *testscript.TestScript, args []string) {
-	launch(ts, args[1:]).expect(ts, args[0])
+	launchServed(ts, args[1:]).expect(ts, args[0])
 }
 
 func startCommand(ts *testscript.TestScript, args []string) {
-	worldOf(ts).started[args[0]] = launch(ts, args[1:])
+	harnessOf(ts).started[args[0]] = launch(ts, args[1:])
 }
 
 func startedProcess(ts *testscript.TestScript, name string) *process {
-	p := worldOf(ts).started[name]
+	p := harnessOf(ts).started[name]
 	if p == nil {
 		ts.Fatalf("nothing was started as %q", name)
 	}
@@ -132,12 +134,12 @@ func numbered(ts *testscript.TestScript, count string, args []string, run func([
 
 func parallelCommand(ts *testscript.TestScript, args []string) {
 	var running []*process
-	numbered(ts, args[0], args[2:], func(line []string) { running = append(running, launch(ts, line)) })
+	numbered(ts, args[0], args[2:], func(line []string) { running = append(running, launchServed(ts, line)) })
 	for _, p := range running {
 		p.expect(ts, args[1])
 	}
 }
 
 func repeatCommand(ts *testscript.TestScript, args []string) {
-	numbered(ts, args[0], args[2:], func(line []string) { launch(ts, line).expect(ts, args[1]) })
+	numbered(ts, args[0], args[2:], func(line []string) { launchServed(ts, line).expect(ts, args[1]) })
 }

@@ -10,6 +10,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"runtime"
+	"strings"
 	"testing"
 
 	"github.com/rogpeppe/go-internal/testscript"
@@ -54,7 +55,24 @@ func needCredentialFiles(t *testing.T) {
 	}
 }
 
-func TestScenarios(t *testing.T) {
+func TestScenarios(t *testing.T) { runScenarios(t, setup) }
+
+// Every command that a scenario waits for goes through a `serve` that stays running.
+func TestThroughServe(t *testing.T) {
+	runScenarios(t, func(env *testscript.Env) error {
+		if why := needProcesses[strings.TrimPrefix(filepath.Base(env.WorkDir), "script-")]; why != "" {
+			env.T().Skip(why)
+		}
+		err := setup(env)
+		env.Values[scriptHarnessKey{}].(*scriptHarness).servers = map[string]*served{}
+		return err
+	})
+}
+
+// needProcesses says why a scenario cannot pass through `serve`.
+var needProcesses = map[string]string{}
+
+func runScenarios(t *testing.T, setup func(*testscript.Env) error) {
 	needCredentialFiles(t)
 	// Listing the binary's sources tells go test that they void a cached result.
 	for _, dir := range []string{"../cmd", "../commands", "../core", "../stores"} {
@@ -86,6 +104,6 @@ func setup(env *testscript.Env) error {
 	env.Setenv("BROWSER", "bailinghub sandbox consent --account alice")
 	env.Setenv("BAILINGHUB_CONVERSATION", "ticket-812")
 	env.Setenv("BAILINGHUB_TURN", "1")
-	env.Values[worldKey{}] = &world{started: map[string]*process{}}
+	env.Values[scriptHarnessKey{}] = &scriptHarness{started: map[string]*process{}}
 	return err
 }

@@ -110,7 +110,7 @@ func (w whole) ReadAt(p []byte, offset int64) (int, error) {
 
 func changed() error {
 	return fault.InvalidInput.New("the file changed while it was being uploaded, so it was not published").
-		Next("Repeat the command once the file is complete, with a new --id if it had one.")
+		Next(fault.UploadWhenComplete)
 }
 
 type upload struct {
@@ -180,7 +180,7 @@ func (u *upload) describe(state *conversation.State) (metadata hub.ArtifactMetad
 	case !slices.Contains([]string{"image/png", "image/jpeg", "image/webp"}, mime):
 		return metadata, fault.InvalidInput.New("the Hub takes PNG, JPEG and WebP, and this file is %s", mime)
 	case !text.IsLine(r.Name, 128) || strings.ContainsAny(r.Name, `/\`):
-		return metadata, fault.InvalidInput.New("the name must be 1-128 characters without slashes or control characters").Next("Give another with --name.")
+		return metadata, fault.InvalidInput.New("the name must be 1-128 characters without slashes or control characters").Next(fault.GiveAnotherName)
 	}
 	if r.ID != "" {
 		if err := hostid.CheckNew("upload id", r.ID); err != nil {

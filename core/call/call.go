@@ -44,7 +44,7 @@ func Run(ctx context.Context, connections *connection.Manager, request Request) 
 	c := &caller{connections: connections, request: request}
 	outcome, err := invocation.InvokeAs(ctx, connections, c, request.Request)
 	if fault.Is(err, fault.CallIDRequired) {
-		err = fault.From(err).Next("Add --id with an id that stays the same when this command is repeated.")
+		err = fault.From(err).Next(fault.GiveActionAnID)
 	}
 
 	result := Result{Outcome: outcome}

@@ -63,7 +63,7 @@ func (a *Arguments) Add(pair string) error {
 	case !utf8.ValidString(pair):
 		return fault.InvalidText.New("an argument is not valid UTF-8; the shell may use a legacy encoding such as GBK or Latin-1")
 	case strings.HasPrefix(pair, "{"):
-		return fault.InvalidArguments.New("a JSON object is not name=value").Next("Pass it with --args or --args-file.")
+		return fault.InvalidArguments.New("a JSON object is not name=value").Next(fault.GiveArgumentsAsObject)
 	case !ok || name == "":
 		return fault.InvalidArguments.New("%.40q is not name=value or name:=json", pair).Next("Quote a value that holds spaces.")
 	case inValues || inUntyped:
@@ -201,8 +201,7 @@ func keyOf(err error) string {
 }
 
 const (
-	quotingAdvice = "JSON needs straight double quotes, which PowerShell 5 strips: use --args-file or name=value."
-	syntaxAdvice  = "Give plain JSON, with double quotes and no trailing comma, comment or Markdown fence."
+	syntaxAdvice = "Give plain JSON, with double quotes and no trailing comma, comment or Markdown fence."
 )
 
 func syntaxFailure(what string, data []byte, err error) error {
@@ -215,7 +214,7 @@ func syntaxFailure(what string, data []byte, err error) error {
 	}
 	failure := fault.InvalidArguments.New("invalid JSON in %s, line %d: %v", what, line, err)
 	if !bytes.Contains(data, []byte(`"`)) {
-		return failure.Next(quotingAdvice)
+		return failure.Next(fault.UseDoubleQuotes)
 	}
 	return failure.Next(syntaxAdvice)
 }

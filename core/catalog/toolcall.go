@@ -91,7 +91,7 @@ func notACall(format string, args ...any) error {
 // arguments reads the input, with advice that a model can follow.
 func (c ToolCall) arguments() (Arguments, error) {
 	arguments, err := ArgumentsFromJSON(c.Input)
-	if err != nil && fault.From(err).NextAction == quotingAdvice {
+	if err != nil && fault.From(err).NextAction.Format == fault.UseDoubleQuotes {
 		err = fault.From(err).Next(syntaxAdvice)
 	}
 	return arguments, err

@@ -59,7 +59,7 @@ func TestUnwrap(t *testing.T) {
 		encoded, _, _ := arguments.Encode(Retyping(nil))
 		got := ref + string(encoded)
 		if err != nil {
-			got = fault.From(err).NextAction
+			got = fault.From(err).NextAction.String()
 		}
 		if !strings.HasPrefix(got, c.want) {
 			t.Errorf("%s gives %s, want %s", c.input, got, c.want)

@@ -171,7 +171,7 @@ func (r *rig) request(name, account string) LoginRequest {
 	}
 }
 
-func nothingOpen(context.Context, string) ([]string, error) { return nil, nil }
+func nothingOpen(context.Context, string) ([]fault.Advice, error) { return nil, nil }
 
 func (r *rig) login(name, account string) Connection {
 	r.Helper()

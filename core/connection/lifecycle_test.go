@@ -20,8 +20,8 @@ func (r *rig) states() string {
 	return strings.Join(states, " ")
 }
 
-func somethingOpen(context.Context, string) ([]string, error) {
-	return []string{"An approval is open."}, nil
+func somethingOpen(context.Context, string) ([]fault.Advice, error) {
+	return []fault.Advice{fault.Advise("An approval is open.")}, nil
 }
 
 func TestRemovalDeliversWhileRetiringAndThenRevokes(t *testing.T) {
@@ -29,7 +29,7 @@ func TestRemovalDeliversWhileRetiringAndThenRevokes(t *testing.T) {
 	c, m := r.login("shop", "alice"), r.process()
 	r.set(expire)
 	drained := false
-	done, err := m.Remove(t.Context(), "shop", RetireOptions{}, func(ctx context.Context, key string) ([]string, error) {
+	done, err := m.Remove(t.Context(), "shop", RetireOptions{}, func(ctx context.Context, key string) ([]fault.Advice, error) {
 		r.equal("key", key, c.Key)
 		r.equal("states", r.states(), "shop:retiring")
 		_, err := m.Prove(ctx, c.Binding)
@@ -42,7 +42,7 @@ func TestRemovalDeliversWhileRetiringAndThenRevokes(t *testing.T) {
 }
 
 func TestOpenWorkRefusesUnlessForced(t *testing.T) {
-	unreadable := func(context.Context, string) ([]string, error) { return nil, errInjected }
+	unreadable := func(context.Context, string) ([]fault.Advice, error) { return nil, errInjected }
 	for want, drain := range map[*fault.Code]Drain{fault.ConnectionBusy: somethingOpen, fault.StorageError: unreadable} {
 		r := newRig(t, sandbox.Options{})
 		c := r.login("shop", "alice")

@@ -56,7 +56,7 @@ func (r LoginRequest) check() error {
 		return fault.InvalidInput.New("the device label must be one line of 1-128 characters")
 	case r.AllowFile && !credentials.FilesAllowed:
 		return fault.InvalidInput.New("on Windows, tokens are only kept in the Credential Manager").
-			Next("Drop --allow-file-credential-store and BAILINGHUB_ALLOW_FILE_CREDENTIAL_STORE.")
+			Next(fault.DropFileStore)
 	}
 	return nil
 }
@@ -217,7 +217,7 @@ func (m *Manager) obtainGrant(ctx context.Context, request LoginRequest, back *c
 	switch {
 	case hub.RefusedWith(err, "invalid_client"):
 		return grant, asked, fault.HubRefused.New("the Hub has no enabled app %s with workspace %s", request.App, request.Workspace).
-			Next("Check --app and --workspace with the Hub's administrator.")
+			Next(fault.CheckAppAndWorkspace)
 	case fault.Is(err, fault.HubBadResponse, fault.HubUnsupported, fault.HubUnreachable, fault.HubUnavailable, fault.Unauthorized):
 		return grant, asked, fault.From(err).Next("Check that %s is the Hub's address, and that it is running Core 0.7 or later.", request.HubURL)
 	case err != nil:

@@ -22,8 +22,6 @@ import (
 type Manager struct {
 	Store     stores.Backend
 	Transport *hub.Transport
-	// EndsSoon, if set, is called once for each login that is used in its last days.
-	EndsSoon func(Connection)
 
 	keyring  credentials.Store
 	now      func() time.Time

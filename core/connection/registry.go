@@ -243,9 +243,9 @@ func (r Registry) resolve(name string) (Connection, error) {
 	case found:
 		return c, nil
 	case len(r.Connections) == 0:
-		return c, fault.ConnectionNotFound.New("there are no connections").Next("A person must run `bailinghub connection add`.")
+		return c, fault.ConnectionNotFound.New("there are no connections").Next(fault.AddAConnection)
 	case name == "":
-		return c, fault.ConnectionNotFound.New("no connection is current").Next("Name one, or run `bailinghub connection use`.")
+		return c, fault.ConnectionNotFound.New("no connection is current").Next(fault.NameAConnection)
 	}
 	return c, fault.ConnectionNotFound.New("there is no such connection").Detailed("%q", name)
 }

@@ -11,7 +11,7 @@ import (
 
 // Drain delivers what it can for a connection that is about to be revoked, and
 // returns one sentence per item that is still open.
-type Drain func(ctx context.Context, key string) (open []string, err error)
+type Drain func(ctx context.Context, key string) (open []fault.Advice, err error)
 
 // RetireOptions say what may be given up to end a login.
 type RetireOptions struct {
@@ -27,7 +27,7 @@ type Retirement struct {
 	Connection Connection
 	Revoked    bool
 	// Open is the work that refused the retirement, or that it stranded.
-	Open []string
+	Open []fault.Advice
 }
 
 // Logout revokes a connection's Session and deletes its tokens. The entry
@@ -106,13 +106,13 @@ func (m *Manager) retire(ctx context.Context, key string, options RetireOptions,
 	})
 }
 
-func deliver(ctx context.Context, c Connection, force bool, drain Drain) ([]string, error) {
+func deliver(ctx context.Context, c Connection, force bool, drain Drain) ([]fault.Advice, error) {
 	open, err := drain(ctx, c.Key)
 	switch {
 	case ctx.Err() != nil:
 		return open, ctx.Err()
 	case err != nil && force:
-		return append(open, "Open work could not be checked: "+fault.From(err).Error()), nil
+		return append(open, fault.Advise("Open work could not be checked: %v", fault.From(err))), nil
 	case err == nil && len(open) > 0 && !force:
 		return open, fault.ConnectionBusy.New("the login still has open work, so it was not revoked")
 	}
@@ -123,14 +123,13 @@ func deliver(ctx context.Context, c Connection, force bool, drain Drain) ([]stri
 func (m *Manager) revoke(ctx context.Context, c Connection) error {
 	stored, err := m.loadSecret(ctx, c)
 	if fault.Is(err, fault.TokensNotFound, fault.BindingChanged, fault.StorageCorrupt) {
-		return fault.From(err).Next("Without its tokens the Session cannot be revoked from here. " +
-			"Revoke it in the business system, then run `bailinghub connection remove --forget`.")
+		return fault.From(err).Next(fault.RevokeElsewhere)
 	}
 	if err != nil {
 		return err
 	}
 	if err := m.client(c.Binding, nil).Revoke(ctx, stored.Refresh); err != nil {
-		return fault.From(err).Next("The login was kept. Repeat the command; if the Hub is gone for good, run `bailinghub connection remove --forget`.")
+		return fault.From(err).Next(fault.RepeatOrForget)
 	}
 	return nil
 }

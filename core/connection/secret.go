@@ -96,8 +96,7 @@ func (m *Manager) saveSecret(ctx context.Context, c Connection, s secret) error 
 func (m *Manager) CheckKeyring(ctx context.Context) error {
 	err := credentialFault(m.keyring.Check(ctx, newKey()))
 	if credentials.FilesAllowed && fault.Is(err, fault.KeyringUnavailable) {
-		return fault.From(err).Next("Start or unlock a keyring, or keep tokens in a private file with " +
-			"--allow-file-credential-store or BAILINGHUB_ALLOW_FILE_CREDENTIAL_STORE=true.")
+		return fault.From(err).Next(fault.UnlockOrUseFile)
 	}
 	return err
 }

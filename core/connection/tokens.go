@@ -21,7 +21,6 @@ type tokenSource struct {
 	// unanswered is the failure of a refresh that may have reached the Hub.
 	unanswered   error
 	unansweredAt time.Time
-	warned       bool
 }
 
 // retryPause keeps the other requests of a command from sending a refresh
@@ -46,7 +45,7 @@ func (t *tokenSource) Renew(ctx context.Context, rejected string) (token string,
 	if err != nil {
 		return "", false, err
 	}
-	t.warnOfEnd(c)
+	t.manager.warnOfEnd(ctx, c)
 	if !t.manager.usable(t.held, rejected) {
 		if refreshed, err = t.replaceHeld(ctx, c, rejected); err != nil {
 			return "", false, err
@@ -79,17 +78,6 @@ func (t *tokenSource) replaceHeld(ctx context.Context, c Connection, rejected st
 	// A keyring or a refresh takes long enough for a logout to pass.
 	_, err = m.bound(ctx, t.binding)
 	return refreshed, err
-}
-
-// lastDays is how long before its end each use of a login brings a warning.
-const lastDays = 3 * 24 * time.Hour
-
-func (t *tokenSource) warnOfEnd(c Connection) {
-	m := t.manager
-	if left := c.ExpiresAt.Sub(m.now()); m.EndsSoon != nil && !t.warned && !c.Retiring && left > 0 && left <= lastDays {
-		t.warned = true
-		m.EndsSoon(c)
-	}
 }
 
 func (m *Manager) usable(s secret, rejected string) bool {

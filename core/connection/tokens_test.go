@@ -337,6 +337,6 @@ func TestNameCacheMasksNothing(t *testing.T) {
 	r.want(err, fault.LoginRequired)
 	for _, private := range []string{c.Name, c.Key, c.SessionID, c.HubURL} {
 		shown := fault.ForModel(err)
-		r.equal("a model sees "+private, strings.Contains(shown.Message+shown.NextAction, private), false)
+		r.equal("a model sees "+private, strings.Contains(shown.Message+shown.NextAction.String(), private), false)
 	}
 }

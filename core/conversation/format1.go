@@ -108,7 +108,7 @@ func (s *State) RequireUpgraded() error {
 	if _, err := s.readFormat1Calls(); err != nil {
 		return err
 	}
-	return stores.Corrupt(s.key("head"), "from format 1 and not upgraded; `bailinghub doctor` upgrades it")
+	return stores.Corrupt(s.key("head"), "from format 1 and not upgraded yet")
 }
 
 func (s *State) readFormat1Calls() ([]*ledger.Call, error) {

@@ -63,10 +63,10 @@ func (b *Block) Err() error {
 	code := cmp.Or(fault.Named(b.Code), fault.Unauthorized)
 	if code == fault.LoginLost {
 		return code.New("%s was lost with the answer to a token refresh, so this whole conversation is blocked", b.who()).
-			Next("Stop. A person must run `bailinghub connection login`, and start a new conversation.")
+			Next(fault.LogInForNewConversation)
 	}
 	return code.New("the Hub rejected %s, so this whole conversation is blocked", b.who()).
-		Next("Stop. If access was only switched off for a while, a person can run `bailinghub scope restore`; otherwise they must log in again and start a new conversation.")
+		Next(fault.RestoreOrLogIn)
 }
 
 func (b *Block) who() string {

@@ -117,7 +117,7 @@ func (s Scope) RequireBusiness() error {
 		return fault.ScopeUnconfirmed.New("the scope is an unconfirmed draft")
 	case s.Chat():
 		return fault.ScopeRequired.New("this conversation is ordinary chat, for good").
-			Next("Stop. The host must run `bailinghub scope set KEY --lock` on a new conversation, before its first turn.")
+			Next(fault.ScopeANewConversation)
 	}
 	return fault.ScopeRequired.New("this conversation has no business scope")
 }

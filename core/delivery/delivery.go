@@ -72,7 +72,7 @@ func Send(ctx context.Context, g scope.Group, options Options) (Result, error) {
 	case fault.ClassOf(failure) == fault.Unavailable:
 		return result, fault.Undelivered.New("saved, but not yet delivered").Because(failure)
 	case failure == nil && refusal != nil && refusal.Unsupported:
-		return result, fault.HubUnsupported.New("saved, but %s", refusal.Cause).Next("Every `bailinghub sync` tries again, so the text arrives once the Hub is upgraded.")
+		return result, fault.HubUnsupported.New("saved, but %s", refusal.Cause).Next(fault.AwaitHubUpgrade)
 	case failure == nil && refusal != nil:
 		return result, fault.Undeliverable.New("saved, but not deliverable: %s", refusal.Cause)
 	case failure == nil && options.RequireAll && len(head.Outbox.Waiting) > 0:

@@ -3,29 +3,29 @@ package fault
 const (
 	newConversation = "Start a new conversation."
 	searchAgain     = "Search the capabilities again, and use a tool as it is then declared."
-	neverRepeat     = "Do not repeat this action under a new id. A person must check the business system, then run `bailinghub invocation settle`."
-	askAdmin        = "Stop. The task's administrator must act; `bailinghub task show` has its state."
+	neverRepeat     = "Do not repeat this action under a new id. A person must check the business system, then settle the invocation."
+	askAdmin        = "Stop. The task's administrator must act."
 )
 
 // Scopes and turns.
 var (
-	ScopeUnconfirmed      = define("scope_unconfirmed", Blocked, "The scope is a draft that the host has not confirmed.", "Repeat the selection with --lock, or give `turn start` the --scope-revision that it printed.")
-	ScopeNeedsSelection   = define("scope_needs_selection", Blocked, "The last selection failed or is still running.", "Run `bailinghub scope set` again.")
-	ScopeRequired         = define("scope_required", Blocked, "The conversation has no business scope.", "The host must run `bailinghub scope set KEY --lock` before a conversation's first turn.")
+	ScopeUnconfirmed      = define("scope_unconfirmed", Blocked, "The scope is a draft that the host has not confirmed.", "The host must lock the selection, or confirm its revision when it starts the turn.")
+	ScopeNeedsSelection   = define("scope_needs_selection", Blocked, "The last selection failed or is still running.", "The host must select the scope again.")
+	ScopeRequired         = define("scope_required", Blocked, "The conversation has no business scope.", "The host must lock a scope before a conversation's first turn.")
 	ScopeLost             = define("scope_lost", Blocked, "The conversation started, but its scope is gone.", newConversation)
 	ScopeFrozen           = define("scope_frozen", Conflict, "A started conversation keeps its members.", newConversation)
 	CrossHub              = define("cross_hub_unsupported", Invalid, "The selected connections are on different Hubs.", "Use one conversation per Hub.")
 	CrossSystem           = define("cross_system_unsupported", Refused, "This Hub cannot archive a conversation across systems.", "Use one conversation per system, or upgrade the Hub.")
 	ConversationClosed    = define("conversation_closed", Conflict, "The conversation was abandoned or pruned.", newConversation)
-	ConversationNotFound  = define("conversation_not_found", Invalid, "Nothing is stored under this conversation id.", "See `bailinghub conversation list`.")
-	TurnNotFound          = define("turn_not_found", Invalid, "The turn was never started.", "Run `bailinghub turn start` first.")
+	ConversationNotFound  = define("conversation_not_found", Invalid, "Nothing is stored under this conversation id.", "See the list of conversations.")
+	TurnNotFound          = define("turn_not_found", Invalid, "The turn was never started.", "Start the turn first.")
 	TurnClosed            = define("turn_closed", Conflict, "The turn has ended.", "Start a new turn.")
-	RunNotStarted         = define("run_not_started", Unavailable, "The authorization has no run in this turn.", "The host must repeat `bailinghub turn start`.")
+	RunNotStarted         = define("run_not_started", Unavailable, "The authorization has no run in this turn.", "The host must start the turn again.")
 	ArchiveFull           = define("archive_full", Invalid, "The conversation is close to the Hub's archive quota.", newConversation)
-	Undelivered           = define("undelivered", Pending, "Text or a completion is saved, but has not reached the Hub.", "Run `bailinghub sync` later.")
-	Undeliverable         = define("undeliverable", Refused, "The Hub refused saved text or a completion for good.", "Keep the text with `bailinghub archive export`, then run `bailinghub conversation abandon`.")
-	NeedsAttention        = define("needs_attention", Pending, "`status --check` found open items.", "Run the command shown beside each item.")
-	AuthorizationRequired = define("authorization_ref_required", Invalid, "The conversation has several authorizations, and none was named.", "Name one from the directory with authorization_ref (--ref).")
+	Undelivered           = define("undelivered", Pending, "Text or a completion is saved, but has not reached the Hub.", "Deliver it again later.")
+	Undeliverable         = define("undeliverable", Refused, "The Hub refused saved text or a completion for good.", "Export the text, then abandon the conversation.")
+	NeedsAttention        = define("needs_attention", Pending, "A check of the status found open items.", "Run the command shown beside each item.")
+	AuthorizationRequired = define("authorization_ref_required", Invalid, "The conversation has several authorizations, and none was named.", "Name one from the directory with authorization_ref.")
 	AuthorizationUnknown  = define("authorization_ref_unknown", Invalid, "The ref is not a member, or not one that offers the tool.", "Use an authorization_ref that is listed for the tool.")
 )
 
@@ -36,9 +36,9 @@ var (
 	ToolConflict           = define("tool_conflict", Refused, "One name is declared in different ways, so it is withheld.", "Use another tool, or a conversation with one authorization.")
 	CapabilityChanged      = define("capability_changed", Conflict, "The tool was changed or withdrawn after it was loaded.", searchAgain)
 	InvalidArguments       = define("invalid_arguments", Invalid, "The arguments are not a JSON object that would arrive unchanged.", "Correct the arguments and call again.")
-	CallIDRequired         = define("call_id_required", Invalid, "A tool that writes needs an id, which makes a repeat safe.", "Add --call-id with an id that stays the same when this step is repeated.")
+	CallIDRequired         = define("call_id_required", Invalid, "A tool that writes needs an id, which makes a repeat safe.", "Give the call an id that stays the same when it is repeated.")
 	DuplicateWrite         = define("duplicate_write", Conflict, "An equal write is open, or already ran in this turn.", "Do not repeat it. Inspect or resume the original invocation.")
-	TooManyOpenCalls       = define("too_many_open_calls", Blocked, "The conversation has 1,000 open calls.", "Stop. A person must close some; see `bailinghub status`.")
+	TooManyOpenCalls       = define("too_many_open_calls", Blocked, "The conversation has 1,000 open calls.", "Stop. A person must close some.")
 	AwaitingApproval       = define("awaiting_approval", Pending, "A person must approve the call, or has, and it awaits a resume.", "Do not call the tool again. Resume this invocation later.")
 	RateLimited            = define("rate_limited", Pending, "The call is held back by a rate limit, and has not run.", "Resume this invocation after retry_after_ms.")
 	InProgress             = define("in_progress", Pending, "The call is running elsewhere.", "Do not call the tool again. Resume this invocation later.")
@@ -53,14 +53,14 @@ var (
 	InvocationNotFound     = define("invocation_not_found", Unknown, "The Hub has no record of a call that may have run.", neverRepeat)
 	InvocationConflict     = define("invocation_conflict", Unknown, "The Hub holds another call under this invocation id.", neverRepeat)
 	InvocationUnbound      = define("invocation_binding_unavailable", Invalid, "This conversation has no such invocation.", "Use an invocation_id that a call in this conversation returned.")
-	AlreadySettled         = define("already_settled", Conflict, "The call already has a definite result or another verdict.", "See `bailinghub invocation inspect`.")
+	AlreadySettled         = define("already_settled", Conflict, "The call already has a definite result or another verdict.", "Inspect the invocation.")
 )
 
 // Task control. The Hub's TASK_* codes map to these by name.
 var (
-	TaskRequired      = define("task_required", Blocked, "A member is under task control, and the conversation has no task.", "Stop. The host must run `bailinghub task bind` with an administrator's task.")
-	TaskUnverified    = define("task_unverified", Blocked, "A task binding was attempted and did not succeed.", "Stop. The host must repeat `bailinghub task bind`.")
-	TaskMismatch      = define("task_member_mismatch", Blocked, "The task is unknown, or has other members.", "Compare the task with `bailinghub task members`.")
+	TaskRequired      = define("task_required", Blocked, "A member is under task control, and the conversation has no task.", "Stop. The host must bind the conversation to an administrator's task.")
+	TaskUnverified    = define("task_unverified", Blocked, "A task binding was attempted and did not succeed.", "Stop. The host must bind the task again.")
+	TaskMismatch      = define("task_member_mismatch", Blocked, "The task is unknown, or has other members.", "Compare the task's members with the conversation's.")
 	TaskScopeBlocked  = define("task_scope_blocked", Blocked, "A member of the task is no longer valid.", askAdmin)
 	TaskPaused        = define("task_paused", Blocked, "The task is paused.", askAdmin)
 	TaskCancelled     = define("task_cancelled", Blocked, "The task is cancelled.", askAdmin)

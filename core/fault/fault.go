@@ -43,7 +43,7 @@ const (
 type Error struct {
 	Code       *Code
 	Message    string
-	NextAction string
+	NextAction Advice
 	Retryable  bool
 	Dispatch   Dispatch
 	// Detail is for operators only: paths, URLs, connection names and the
@@ -68,7 +68,14 @@ func (e *Error) Error() string {
 // Next returns a copy with other advice.
 func (e *Error) Next(format string, args ...any) *Error {
 	changed := *e
-	changed.NextAction = fmt.Sprintf(format, args...)
+	changed.NextAction = Advise(format, args...)
+	return &changed
+}
+
+// NextAs returns a copy with the advice of another failure.
+func (e *Error) NextAs(other error) *Error {
+	changed := *e
+	changed.NextAction = From(other).NextAction
 	return &changed
 }
 
@@ -160,7 +167,7 @@ func Worst(errs ...error) error {
 type Document struct {
 	Code       string   `json:"code"`
 	Message    string   `json:"message"`
-	NextAction string   `json:"next_action"`
+	NextAction Advice   `json:"next_action"`
 	Retryable  bool     `json:"retryable"`
 	Dispatch   Dispatch `json:"dispatch"`
 	Detail     string   `json:"detail,omitempty"`

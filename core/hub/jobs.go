@@ -111,7 +111,7 @@ func (c *JobClient) HasOtherInput(ctx context.Context, jobID, input string) (boo
 
 func (c *JobClient) read(ctx context.Context, jobID string) (jobAnswer, error) {
 	if !IsUUID(jobID) {
-		return jobAnswer{}, fault.InvalidInput.New("a job id is a UUID").Next("%s", fault.JobNotFound.Advice)
+		return jobAnswer{}, fault.InvalidInput.New("a job id is a UUID").Next(fault.JobNotFound.Advice)
 	}
 	jobID = strings.ToLower(jobID)
 	answer, err := c.exchange(ctx, Request{Method: http.MethodGet, URL: c.URL + "/jobs/" + jobID}, http.StatusOK)

@@ -36,8 +36,6 @@ type Transport struct {
 	// CAFile names a PEM file of further trusted roots.
 	CAFile    string
 	UserAgent string
-	// Debug, if set, gets one line per request.
-	Debug func(line string)
 	// Protocols, if set, remembers what handshakes have shown.
 	Protocols ProtocolMemo
 	// RoundTripper replaces the network, for tests and embedding.
@@ -60,6 +58,13 @@ func (t *Transport) Close() {
 		}
 	}
 	t.pools, t.closed = nil, true
+}
+
+type requestLogKey struct{}
+
+// LogRequests gives log, unless it is nil, one line for each request under the returned context.
+func LogRequests(ctx context.Context, log func(line string)) context.Context {
+	return context.WithValue(ctx, requestLogKey{}, log)
 }
 
 // Request is one exchange, before any meaning is given to its answer.
@@ -107,8 +112,8 @@ func (t *Transport) Exchange(ctx context.Context, r Request) (Response, error) {
 
 	started := time.Now()
 	response, connected, err := t.roundTrip(req)
-	if t.Debug != nil {
-		t.Debug(fmt.Sprintf("%s %s %03d %s", r.Method, req.URL.Path, response.Status, time.Since(started).Round(10*time.Microsecond)))
+	if log, _ := ctx.Value(requestLogKey{}).(func(string)); log != nil {
+		log(fmt.Sprintf("%s %s %03d %s", r.Method, req.URL.Path, response.Status, time.Since(started).Round(10*time.Microsecond)))
 	}
 	if err == nil {
 		return response, nil

@@ -120,7 +120,7 @@ func (r *report) conclude(cause error) (Outcome, error) {
 			outcome.Unconfirmed = cause
 		}
 		if r.requested && r.turnEnded && failure.Code.Class == fault.Pending && r.call.State != ledger.InProgress {
-			failure = failure.Next("Its turn has ended, so repeating the call cannot run it. Resume this invocation: `bailinghub invocation resume %s`.", r.call.ID)
+			failure = failure.Next(fault.ResumeInstead, r.call.ID)
 			failure.Retryable = false
 		}
 		return outcome, failure.Dispatched(dispatchOf(r.call))
@@ -138,7 +138,7 @@ func (r *report) inspected(err error) (Outcome, error) {
 		// The usual advice is to call the tool anew.
 		failure = failure.Next("The tool was withdrawn, so the Hub shows nothing of this call. Go by the state shown.")
 		if r.call.Unfinished() || r.call.Open() {
-			failure = failure.Next("%s", fault.Reconciliation.Advice)
+			failure = failure.Next(fault.Reconciliation.Advice)
 		}
 	}
 	return r.outcome(), failure.Dispatched(dispatchOf(r.call))
@@ -169,13 +169,13 @@ func verdict(call *ledger.Call, approval string, cause error) *fault.Error {
 	case call.State == ledger.Unknown || call.State == ledger.InProgress && lasting:
 		failure := fault.OutcomeUnknown.New("the call may have run").Because(cause)
 		if lasting {
-			failure.Retryable, failure.NextAction = false, "Never use a new call id. A person must deal with the cause and resume this invocation, or check the business system and settle it."
+			failure.Retryable, failure.NextAction = false, fault.Advise("Never use a new call id. A person must deal with the cause and resume this invocation, or check the business system and settle it.")
 		}
 		return failure
 	case fault.Is(cause, fault.CapabilityChanged):
 		// The call stays open, so the usual advice would only meet the duplicate guard.
 		return fault.CapabilityChanged.New("%s was changed or withdrawn while this call waited, so the Hub will not run it", call.Tool).
-			Next("A person must close it with `bailinghub invocation settle --outcome not-applied`. Then search again and make a new call.")
+			Next(fault.SettleThenCallAnew)
 	case lasting && fault.ClassOf(cause) != fault.Invalid && !fault.Is(cause, fault.TurnClosed):
 		return fault.From(cause)
 	case call.State == ledger.InProgress:

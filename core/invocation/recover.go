@@ -150,7 +150,7 @@ func (t *tracker) recoverWithoutReceipts(ctx context.Context, proof *scope.Proof
 	call := t.call
 	switch {
 	case may.inspect:
-		return fault.HubUnsupported.New("this Hub has no receipts, so only the stored state is shown").Next("`bailinghub invocation resume` asks the Hub, and may run an approved call.")
+		return fault.HubUnsupported.New("this Hub has no receipts, so only the stored state is shown").Next(fault.ResumeToAsk)
 	case !call.Unfinished():
 		// The Hub answers a resume of a finished call from its record.
 		result, err := t.client().Resume(ctx, t.onWire())

@@ -90,7 +90,7 @@ func (t *tracker) save(ctx context.Context) error {
 	err := t.SaveCall(ctx, t.call)
 	if fault.ClassOf(err) == fault.Storage {
 		t.overriding = fault.From(err).Dispatched(dispatchOf(t.call)).
-			Next("The state shown is true but was not saved. Never use a new call id: an operator must run `bailinghub doctor`, then repeat the same command.")
+			Next(fault.RepairThenRepeat)
 	}
 	return err
 }

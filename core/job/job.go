@@ -48,7 +48,7 @@ func New(settings Settings, transport *hub.Transport, store stores.Backend) (*Se
 	}
 	url, err := hub.NormalizeURL(settings.URL, settings.AllowInsecureHTTP)
 	if err != nil {
-		return nil, fault.JobSettings.New("BAILINGHUB_BASE_URL cannot be used").Because(err).Next("%s", fault.From(err).NextAction)
+		return nil, fault.JobSettings.New("BAILINGHUB_BASE_URL cannot be used").Because(err).NextAs(err)
 	}
 	metadata, err := canonicalMetadata(settings.Metadata)
 	if err != nil {

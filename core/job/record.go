@@ -67,7 +67,7 @@ func (s *Service) earlier(ctx context.Context, wanted record) (found record, exi
 			Next("Use a request id that differs by more than case or accents.")
 	case found.TokenDigest != wanted.TokenDigest:
 		conflict = fault.IDConflict.New("this request id was used with another Client Token").
-			Next("Do not resubmit under a new id until an operator has looked for the job with `bailinghub job list`.")
+			Next(fault.LookForTheJob)
 	case found.Route != wanted.Route:
 		conflict = fault.IDConflict.New("this request id was used on another route")
 	case found.ContentDigest != wanted.ContentDigest:

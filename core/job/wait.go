@@ -1,6 +1,7 @@
 package job
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"time"
@@ -51,6 +52,17 @@ func (s *Service) Wait(ctx context.Context, jobID string, limit time.Duration) (
 			return seen, ctx.Err()
 		}
 	}
+}
+
+// WaitFor is Wait for a job that was just submitted. The job exists, so a failure
+// to read it is only noted as Stale, and cannot look like one to send it.
+func (s *Service) WaitFor(ctx context.Context, receipt Receipt, limit time.Duration) Progress {
+	seen, err := s.Wait(ctx, receipt.Job.JobID, limit)
+	if seen.Job.JobID == "" {
+		seen.Job = receipt.Job
+	}
+	seen.Stale = cmp.Or(err, seen.Stale)
+	return seen
 }
 
 // Outcome is nil for a job that is done, which says nothing about what the

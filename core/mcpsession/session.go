@@ -79,7 +79,7 @@ func Open(ctx context.Context, connections *connection.Manager, names []string, 
 			return freeze(ctx, g, selection, hadTask)
 		case state.Scope.Owner != selection.Owner && !slices.Equal(state.Scope.People(), wanted.People()):
 			// A model could otherwise read and resume the calls of those connections.
-			return nil, fault.ScopeFrozen.New("this conversation belongs to the connections %s", state.Scope.Owner.Connection).Next("Give another --conversation.")
+			return nil, fault.ScopeFrozen.New("this conversation belongs to the connections %s", state.Scope.Owner.Connection).Next(fault.ChooseAnotherConversation)
 		case slices.Equal(state.Scope.Keys(), selection.Keys) && hasRoom(&state.Head):
 			return freeze(ctx, g, selection, hadTask)
 		}

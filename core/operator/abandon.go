@@ -115,7 +115,7 @@ func lastDelivery(ctx context.Context, g scope.Group, force bool) error {
 	case fault.ClassOf(err) == fault.Storage:
 		return err
 	}
-	return fault.From(err).Next("This may still be delivered. Run `bailinghub sync` later, or write it off with --force.")
+	return fault.From(err).Next(fault.DeliverOrForce)
 }
 
 func cancelOpenTurn(tx *conversation.Tx) error {

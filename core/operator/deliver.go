@@ -2,7 +2,6 @@ package operator
 
 import (
 	"context"
-	"fmt"
 	"slices"
 
 	"bailinghub/core/archive"
@@ -51,7 +50,7 @@ func (h Home) SyncAll(ctx context.Context, options delivery.Options) ([]Row[deli
 
 // Drain delivers everything that involves a login which is about to be
 // revoked, and describes what is still open.
-func (h Home) Drain(ctx context.Context, key string) (open []string, err error) {
+func (h Home) Drain(ctx context.Context, key string) (open []fault.Advice, err error) {
 	type remainder struct{ Items []Item }
 	rows, err := Sweep(ctx, h, OnlyPending, func(g scope.Group) (left remainder, err error) {
 		// The lock waits out a turn that marked itself pending and has yet to commit.
@@ -85,7 +84,7 @@ func (h Home) Drain(ctx context.Context, key string) (open []string, err error) 
 			row.Result.Items = append(row.Result.Items, unreadable(row.Conversation, row.Folder, row.Err))
 		}
 		for _, item := range row.Result.Items {
-			open = append(open, fmt.Sprintf("In conversation %q, %s: run `%s`.", item.Conversation, item.Summary, item.Command))
+			open = append(open, fault.Advise(fault.OpenInConversation, item.Conversation, item.Summary, item.Command))
 		}
 	}
 	return open, nil

@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"strings"
 	"time"
 
 	"bailinghub/core/connection"
@@ -19,9 +18,9 @@ import (
 type Check struct {
 	Name string `json:"check"`
 	// Status is ok, warning or failed.
-	Status  string `json:"status"`
-	Summary string `json:"summary"`
-	Fix     string `json:"fix,omitempty"`
+	Status  string       `json:"status"`
+	Summary string       `json:"summary"`
+	Fix     fault.Advice `json:"fix,omitzero"`
 
 	err error
 }
@@ -48,7 +47,7 @@ func (h Home) Doctor(ctx context.Context, exam Examination) ([]Check, error) {
 		checks = append(checks, finding("keyring", "it answers", h.Connections.CheckKeyring(ctx)))
 	}
 	if err == nil && len(registry.Connections) == 0 {
-		checks = append(checks, Check{Name: "connections", Status: "warning", Summary: "there are none", Fix: "Run `bailinghub connection add`."})
+		checks = append(checks, Check{Name: "connections", Status: "warning", Summary: "there are none", Fix: fault.Advise(fault.AddFirstConnection)})
 	}
 	checks = once(append(checks, h.checkLogins(ctx, exam, registry.Connections)...))
 	if err := ctx.Err(); err != nil {
@@ -59,7 +58,7 @@ func (h Home) Doctor(ctx context.Context, exam Examination) ([]Check, error) {
 	for _, check := range checks {
 		if check.err != nil {
 			failure := fault.From(check.err)
-			failures = append(failures, failure.Code.New("%s: %s", check.Name, check.Summary).Next("%s", check.Fix))
+			failures = append(failures, failure.Code.New("%s: %s", check.Name, check.Summary).Next(check.Fix.Format, check.Fix.Args...))
 		}
 	}
 	return checks, fault.Worst(failures...)
@@ -111,7 +110,7 @@ func shortened(checks []Check) (kept []Check) {
 
 func finding(name, healthy string, err error) Check {
 	if failure := fault.From(err); failure != nil {
-		return Check{Name: name, Status: "failed", Summary: failure.Message, Fix: strings.TrimPrefix(failure.NextAction, "Stop. "), err: err}
+		return Check{Name: name, Status: "failed", Summary: failure.Message, Fix: fault.Advise(fault.ToOperator, failure.NextAction), err: err}
 	}
 	return Check{Name: name, Status: "ok", Summary: healthy}
 }
@@ -136,7 +135,7 @@ func (h Home) checkLedger(ctx context.Context, exam Examination) (checks []Check
 		if failure != nil {
 			check := exam.storageFailure("ledger", failure)
 			if fault.Is(failure, fault.StorageCorrupt) {
-				check.Fix = "Restore the file from a backup. Without one, leave it: it keeps its id from running again. Check that call in the Hub's audit."
+				check.Fix = fault.Advise("Restore the file from a backup. Without one, leave it: it keeps its id from running again. Check that call in the Hub's audit.")
 			}
 			checks = append(checks, check)
 		}
@@ -144,7 +143,7 @@ func (h Home) checkLedger(ctx context.Context, exam Examination) (checks []Check
 	if repaired {
 		checks = append(checks, Check{
 			Name: "ledger", Status: "warning", Summary: "its index was incomplete, and is now rebuilt",
-			Fix: "If files were deleted from the home, check the Hub's audit before you repeat old ids.",
+			Fix: fault.Advise("If files were deleted from the home, check the Hub's audit before you repeat old ids."),
 		})
 	}
 	return checks
@@ -195,7 +194,7 @@ func (h Home) checkConversations(ctx context.Context, exam Examination) (checks 
 		checks = append(checks, finding("conversations", fmt.Sprintf("%d damaged and written off", writtenOff), nil))
 	}
 	if reindexed > 0 {
-		checks = append(checks, Check{Name: "conversations", Status: "warning", Summary: fmt.Sprintf("%d missing from the pending index, and now put back", reindexed), Fix: "Run `bailinghub status`."})
+		checks = append(checks, Check{Name: "conversations", Status: "warning", Summary: fmt.Sprintf("%d missing from the pending index, and now put back", reindexed), Fix: fault.Advise(fault.ReviewOpenItems)})
 	}
 	if checks == nil {
 		checks = append(checks, finding("conversations", fmt.Sprintf("%d, all readable", len(rows)), nil))

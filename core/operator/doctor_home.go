@@ -22,16 +22,16 @@ func (e Examination) storageFailure(name string, err error) Check {
 	check.Summary = e.anonymous(check.Summary)
 	switch failure.Code {
 	case fault.StorageUnsafe:
-		check.Fix = e.privacyFix(err)
+		check.Fix = fault.Advise(e.privacyFix(err))
 	case fault.StorageCorrupt:
-		check.Fix = "Restore the file from a backup. Without one, `bailinghub conversation list` prints the command that writes a damaged conversation off."
+		check.Fix = fault.Advise(fault.RestoreOrFindWriteOff)
 		if name != "conversations" {
-			check.Fix = "Restore the file from a backup, or revoke the login in the business system and log in again."
+			check.Fix = fault.Advise("Restore the file from a backup, or revoke the login in the business system and log in again.")
 		}
 	case fault.StorageError:
-		check.Fix = "Free some space, and check that the home is writable."
+		check.Fix = fault.Advise("Free some space, and check that the home is writable.")
 		if errors.Is(err, fs.ErrPermission) {
-			check.Fix = runAsOwner
+			check.Fix = fault.Advise(runAsOwner)
 		}
 	}
 	return check
@@ -73,7 +73,7 @@ func (h Home) checkHome(exam Examination) (checks []Check) {
 	if files, ok := store.(*stores.Files); ok {
 		if !files.Exists() {
 			// Making it would hide a wrong path from the commands that look for one.
-			return []Check{{Name: "home", Status: "warning", Summary: "it does not exist yet", Fix: "If you have logged in before, check BAILINGHUB_HOME and the user that runs this."}}
+			return []Check{{Name: "home", Status: "warning", Summary: "it does not exist yet", Fix: fault.Advise("If you have logged in before, check BAILINGHUB_HOME and the user that runs this.")}}
 		}
 		for _, err := range files.Audit() {
 			checks = append(checks, exam.storageFailure("home", err))

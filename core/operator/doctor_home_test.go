@@ -23,7 +23,7 @@ func TestDoctorTellsRootToRunAsTheHomesOwner(t *testing.T) {
 		}
 	}
 	checks := Home{Connections: connection.NewManager(files, &hub.Transport{}, nil)}.checkHome(Examination{Dir: dir})
-	if len(checks) != 1 || !strings.Contains(checks[0].Summary, "uid 12345") || !strings.Contains(checks[0].Fix, "sudo -u") {
+	if len(checks) != 1 || !strings.Contains(checks[0].Summary, "uid 12345") || !strings.Contains(checks[0].Fix.String(), "sudo -u") {
 		t.Errorf("got %v", checks)
 	}
 }

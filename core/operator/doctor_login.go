@@ -30,7 +30,7 @@ func (h Home) checkLogins(ctx context.Context, exam Examination, connections []c
 
 func (h Home) checkLogin(ctx context.Context, exam Examination, name string, c connection.Connection, alsoHub bool) (checks []Check) {
 	if !c.LoggedIn() {
-		return []Check{{Name: name, Status: "warning", Summary: "logged out", Fix: "Run `bailinghub connection login`."}}
+		return []Check{{Name: name, Status: "warning", Summary: "logged out", Fix: fault.Advise(fault.LogIn)}}
 	}
 	if alsoHub {
 		checks = h.checkHub(ctx, name, c.HubURL)
@@ -44,13 +44,13 @@ func (h Home) checkLogin(ctx context.Context, exam Examination, name string, c c
 			// The detail would name the connection.
 			check.Summary = "its tokens cannot be read: " + fault.From(err).Message
 		} else if scope.IsRejection(err) {
-			check.Fix = "Run `bailinghub connection login` for it, unless its app or workspace is only switched off."
+			check.Fix = fault.Advise(fault.RenewUnlessSwitchedOff)
 		}
 		return append(checks, check)
 	}
 	login := finding(name, fmt.Sprintf("valid for %d more days, in the %s store", int(time.Until(c.ExpiresAt).Hours()/24), c.Backend), nil)
 	if item, needed := loginItem(c); needed {
-		login.Status, login.Summary, login.Fix = "warning", item.Summary, "See `bailinghub status`."
+		login.Status, login.Summary, login.Fix = "warning", item.Summary, fault.Advise(fault.SeeOpenItems)
 	}
 	checks = append(checks, login)
 	if alsoHub {
@@ -66,7 +66,7 @@ func (h Home) checkHub(ctx context.Context, name, url string) []Check {
 	}
 	reach := finding(name+" hub", "reachable, with a trusted certificate", err)
 	if fault.Is(err, fault.HubUnreachable) {
-		reach.Fix = "Check the network, HTTPS_PROXY and that the Hub is running; BAILINGHUB_DEBUG=1 shows each request."
+		reach.Fix = fault.Advise("Check the network, HTTPS_PROXY and that the Hub is running; BAILINGHUB_DEBUG=1 shows each request.")
 	}
 	if err == nil && strings.HasPrefix(url, "http:") {
 		reach.Summary = "reachable, over plain HTTP"
@@ -77,7 +77,7 @@ func (h Home) checkHub(ctx context.Context, name, url string) []Check {
 	}
 	clock := finding(name+" clock", "agrees with the Hub's", nil)
 	if skew := time.Since(hubTime).Abs(); skew > maxClockSkew {
-		clock.Status, clock.Summary, clock.Fix = "warning", fmt.Sprintf("differs from the Hub's by %s", skew.Round(time.Minute)), "Turn on time synchronisation."
+		clock.Status, clock.Summary, clock.Fix = "warning", fmt.Sprintf("differs from the Hub's by %s", skew.Round(time.Minute)), fault.Advise("Turn on time synchronisation.")
 	}
 	return []Check{reach, clock}
 }

@@ -134,7 +134,7 @@ func withEarlier(rows []Row[Resumed], ended map[string][]ResumedCall, lastRound,
 	var heldBack error
 	if n := CountResumed(rows).RateLimited; n > 0 {
 		heldBack = fault.RateLimited.New("a rate limit holds back %s", words.Count(n, "call")).
-			Next("To run them, repeat this command with --rate-limited, and with --wait to stay until the limit has passed.")
+			Next(fault.ResumeRateLimited)
 	}
 	if interruption != nil && lastRound != nil {
 		return rows, lastRound

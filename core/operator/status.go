@@ -25,20 +25,20 @@ const (
 
 // Item is one thing that needs a person, and the command that deals with it.
 type Item struct {
-	Kind         string    `json:"kind"`
-	Conversation string    `json:"conversation,omitempty"`
-	Connection   string    `json:"connection,omitempty"`
-	InvocationID string    `json:"invocation_id,omitempty"`
-	Summary      string    `json:"summary"`
-	Command      string    `json:"command"`
-	Otherwise    Otherwise `json:"otherwise,omitzero"`
-	Since        time.Time `json:"since,omitzero"`
+	Kind         string       `json:"kind"`
+	Conversation string       `json:"conversation,omitempty"`
+	Connection   string       `json:"connection,omitempty"`
+	InvocationID string       `json:"invocation_id,omitempty"`
+	Summary      string       `json:"summary"`
+	Command      fault.Advice `json:"command"`
+	Otherwise    Otherwise    `json:"otherwise,omitzero"`
+	Since        time.Time    `json:"since,omitzero"`
 }
 
 // Otherwise is the way out of an item whose command cannot succeed.
 type Otherwise struct {
-	If      string `json:"if"`
-	Command string `json:"command"`
+	If      string       `json:"if"`
+	Command fault.Advice `json:"command"`
 }
 
 // urgency lists the kinds, the worst first.
@@ -78,20 +78,20 @@ func (h Home) Status(ctx context.Context) (items []Item, err error) {
 }
 
 func unreadable(id, folder string, err error) Item {
-	item := Item{Kind: "damaged", Conversation: cmp.Or(id, folder), Summary: fault.From(err).Message, Command: "bailinghub doctor"}
+	item := Item{Kind: "damaged", Conversation: cmp.Or(id, folder), Summary: fault.From(err).Message, Command: remedy(fault.CheckStore)}
 	if fault.Is(err, fault.StorageCorrupt) {
-		item.Otherwise = Otherwise{"there is no backup, and you have checked the Hub's audit", writeOffLine(id, folder)}
+		item.Otherwise = Otherwise{"there is no backup, and you have checked the Hub's audit", writeOff(id, folder)}
 	}
 	return item
 }
 
 func loginItem(c connection.Connection) (Item, bool) {
-	item := Item{Kind: "login", Connection: c.Name, Command: commandLine("connection login", "", c.Name)}
+	item := Item{Kind: "login", Connection: c.Name, Command: remedy(fault.RenewLogin, c.Name)}
 	switch left := time.Until(c.ExpiresAt); {
 	case c.CleanupRequired:
-		item.Summary, item.Command = "replaced by a newer login, and not yet revoked", commandLine("connection remove", "", c.Key)
+		item.Summary, item.Command = "replaced by a newer login, and not yet revoked", remedy(fault.RemoveLogin, c.Key)
 	case c.Retiring:
-		item.Summary, item.Command = "its logout or removal did not finish", commandLine("connection logout", "", c.Name)
+		item.Summary, item.Command = "its logout or removal did not finish", remedy(fault.LogOut, c.Name)
 	case !c.LoggedIn():
 	case c.Rejected != "":
 		item.Summary = "the Hub refused to refresh it (" + c.Rejected + ")"
@@ -145,7 +145,7 @@ func openItems(ctx context.Context, g scope.Group, state *conversation.State, st
 func deliveryItem(state *conversation.State, blocked error, active bool) Item {
 	head := &state.Head
 	refusal := head.Refusal()
-	saved, abandon := undelivered(head), commandLine("conversation abandon", state.ID)
+	saved, abandon := undelivered(head), remedy(fault.Abandon, state.ID)
 	switch {
 	case head.Closed(), !head.Busy() && state.Owner() != ledger.ByHost:
 	case fault.Is(blocked, fault.BindingChanged, fault.ScopeLost):
@@ -153,21 +153,21 @@ func deliveryItem(state *conversation.State, blocked error, active bool) Item {
 	case blocked != nil:
 		return Item{
 			Kind: "blocked_scope", Summary: "the Hub rejected a member; " + saved,
-			Command: commandLine("scope restore", state.ID), Otherwise: Otherwise{"the login was revoked", abandon},
+			Command: remedy(fault.RestoreScope, state.ID), Otherwise: Otherwise{"the login was revoked", abandon},
 		}
 	case refusal != nil && refusal.Unsupported:
 		return Item{
 			Kind: "undeliverable", Summary: refusal.Cause + "; " + saved,
-			Command: commandLine("sync", state.ID), Otherwise: Otherwise{"the Hub will not be upgraded", abandon},
+			Command: remedy(fault.Deliver, state.ID), Otherwise: Otherwise{"the Hub will not be upgraded", abandon},
 		}
 	case refusal != nil:
 		return Item{
 			Kind: "undeliverable", Summary: refusal.Cause + "; " + saved,
-			Command: commandLine("sync --retry-refused", state.ID), Otherwise: Otherwise{"the Hub refuses again", abandon},
+			Command: remedy(fault.DeliverRefused, state.ID), Otherwise: Otherwise{"the Hub refuses again", abandon},
 		}
 	case active && onlyOpenTurnWaits(state):
 	case head.Undelivered():
-		return Item{Kind: "undelivered", Summary: saved, Command: commandLine("sync", state.ID)}
+		return Item{Kind: "undelivered", Summary: saved, Command: remedy(fault.Deliver, state.ID)}
 	}
 	return Item{}
 }
@@ -188,10 +188,10 @@ func turnItem(state *conversation.State, hasOpenCalls bool) Item {
 	case owner == "":
 		return Item{
 			Kind: "open_turn", Summary: fmt.Sprintf("turn %q is still open", id),
-			Command: commandLine("turn complete --status=cancelled", state.ID, "--turn="+id),
+			Command: remedy(fault.CancelTurn, id, state.ID),
 		}
 	case !hasOpenCalls:
-		return Item{Kind: "open_turn", Summary: "the turn of `" + owner + "` is still open", Command: commandLine("sync", state.ID)}
+		return Item{Kind: "open_turn", Summary: "the turn of `" + owner + "` is still open", Command: remedy(fault.Deliver, state.ID)}
 	}
 	return Item{}
 }
@@ -210,10 +210,9 @@ func undelivered(head *conversation.Head) string {
 }
 
 func callItem(conversationID string, call *ledger.Call, unreachable, rejected bool) Item {
-	resume := commandLine("invocation resume", conversationID, call.ID)
-	settle := commandLine("invocation settle", conversationID, call.ID) + " --outcome "
+	resume := remedy(fault.Resume, call.ID, conversationID)
 	// Only a person can say which, so the line is left for them to finish.
-	judge := settle + "'applied|not-applied'"
+	judge := remedy(fault.Settle, call.ID, conversationID, ledger.Applied+"|"+ledger.NotApplied)
 	item := Item{Kind: "unknown_outcome", Command: resume}
 	switch {
 	case call.MayHaveApplied():
@@ -229,12 +228,12 @@ func callItem(conversationID string, call *ledger.Call, unreachable, rejected bo
 	}
 	switch {
 	case unreachable && (item.Kind == "approval" || item.Kind == "rate_limited"):
-		item.Summary, item.Command = item.Summary+", and can no longer be resumed", settle+ledger.Abandoned
+		item.Summary, item.Command = item.Summary+", and can no longer be resumed", remedy(fault.Settle, call.ID, conversationID, ledger.Abandoned)
 	case unreachable:
 		item.Summary, item.Command = "may have been applied; check the business system", judge
 	case rejected && !call.MayHaveApplied():
 		// A resume would only exit 4.
-		item.Summary, item.Command = item.Summary+", and the Hub rejects a login that it needs", commandLine("scope restore", conversationID)
+		item.Summary, item.Command = item.Summary+", and the Hub rejects a login that it needs", remedy(fault.RestoreScope, conversationID)
 		item.Otherwise = Otherwise{"the login was revoked, and you have checked the business system", judge}
 	case call.State == ledger.Unknown:
 		item.Otherwise = Otherwise{"the Hub has no record of it, and you have checked the business system", judge}

@@ -127,7 +127,7 @@ func (g Group) resolve(ctx context.Context, keys []string) (members []conversati
 		case !found && isAlias:
 			return nil, fault.InvalidInput.New("%q is a name, which can move to another login; a scope takes keys", key).Next("Use its key, %s.", aliased.Key)
 		case !connection.IsKey(key):
-			return nil, fault.InvalidInput.New("%.64q is not a connection key", key).Next("See `bailinghub connection list`.")
+			return nil, fault.InvalidInput.New("%.64q is not a connection key", key).Next(fault.ConnectionNotFound.Advice)
 		case !found:
 			return nil, fault.ConnectionNotFound.New("there is no connection %s", key)
 		case !c.LoggedIn():

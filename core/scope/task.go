@@ -141,7 +141,7 @@ func (g Group) BindTask(ctx context.Context, id string, confirmed *int64) (TaskV
 	id = strings.ToLower(id)
 	if !hub.IsUUID(id) {
 		// An empty id is what a script passes when creating the task failed.
-		id, invalid = "", fault.InvalidInput.New("a task id is a UUID").Next("Repeat `bailinghub task bind` with the administrator's task id.")
+		id, invalid = "", fault.InvalidInput.New("a task id is a UUID").Next(fault.RebindTask)
 	}
 	var state *conversation.State
 	err := g.Update(ctx, func(tx *conversation.Tx) error {

@@ -4,6 +4,7 @@ package words
 import (
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/xrash/smetrics"
 )
@@ -34,4 +35,26 @@ func Count(n int, noun string) string {
 		noun += "s"
 	}
 	return strconv.Itoa(n) + " " + noun
+}
+
+// Relative writes a moment as "3 hours ago" or "in 29 days".
+func Relative(t time.Time) string {
+	d := time.Since(t).Abs()
+	var span string
+	switch {
+	case t.IsZero():
+		return "-"
+	case d < time.Minute:
+		return "just now"
+	case d < time.Hour:
+		span = Count(int(d.Minutes()), "minute")
+	case d < 48*time.Hour:
+		span = Count(int(d.Hours()), "hour")
+	default:
+		span = Count(int(d.Hours()/24), "day")
+	}
+	if t.After(time.Now()) {
+		return "in " + span
+	}
+	return span + " ago"
 }

@@ -10,8 +10,8 @@ import (
 	"bailinghub/core/sandbox"
 )
 
-// stage is a sandbox in the test's own process, for what a scenario cannot express.
-type stage struct {
+// testHub is a sandbox in the test's own process, for what a scenario cannot express.
+type testHub struct {
 	*testing.T
 	hub     *sandbox.Hub
 	control sandbox.Control
@@ -19,11 +19,11 @@ type stage struct {
 	dials atomic.Int64
 }
 
-// newStage also makes the test parallel, since it shares nothing.
-func newStage(t *testing.T) *stage {
+// newTestHub also makes the test parallel, since it shares nothing.
+func newTestHub(t *testing.T) *testHub {
 	t.Parallel()
 	hub, err := sandbox.New(sandbox.Options{})
-	s := &stage{T: t, hub: hub}
+	s := &testHub{T: t, hub: hub}
 	s.check(err)
 	server := httptest.NewUnstartedServer(hub)
 	server.Config.ConnState = func(_ net.Conn, state http.ConnState) {
@@ -38,7 +38,7 @@ func newStage(t *testing.T) *stage {
 	return s
 }
 
-func (s *stage) check(err error) {
+func (s *testHub) check(err error) {
 	s.Helper()
 	if err != nil {
 		s.Fatal(err)

@@ -1,4 +1,4 @@
-package operator
+package commands
 
 import (
 	"os/exec"
@@ -17,7 +17,7 @@ func TestQuotedWordsSurvivePrintingAndAShell(t *testing.T) {
 		"工单\u3000八", "\u202egnp.exe", "a\u00a0b", "\u2028", "👩\u200d💻",
 	} {
 		// Errors are printed with their spaces folded, and without direction marks.
-		printed := strings.Join(strings.Fields(Quote(word)), " ")
+		printed := strings.Join(strings.Fields(quote(word)), " ")
 		if strings.ContainsFunc(printed, func(r rune) bool { return !unicode.IsPrint(r) }) {
 			t.Errorf("%q is quoted with an invisible character", word)
 		}

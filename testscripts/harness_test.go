@@ -9,17 +9,17 @@ import (
 	"github.com/tidwall/gjson"
 )
 
-// office is a stage with a home and two logins, whose commands run as processes.
-type office struct {
-	*stage
+// harness is a testHub with a home and two logins, whose commands run as processes.
+type harness struct {
+	*testHub
 	home string
 	env  []string
 }
 
-// newOffice logs alice in as shop and bob as depot.
-func newOffice(t *testing.T) *office {
+// newHarness logs alice in as shop and bob as depot.
+func newHarness(t *testing.T) *harness {
 	needCredentialFiles(t)
-	o := &office{stage: newStage(t), home: filepath.Join(t.TempDir(), "home")}
+	o := &harness{testHub: newTestHub(t), home: filepath.Join(t.TempDir(), "home")}
 	o.env = []string{
 		"PATH=" + binDir + string(filepath.ListSeparator) + os.Getenv("PATH"), "BAILINGHUB_HOME=" + o.home, "BAILINGHUB_HUB_URL=" + o.control.URL,
 		"BAILINGHUB_ALLOW_FILE_CREDENTIAL_STORE=true", "DBUS_SESSION_BUS_ADDRESS=unix:path=" + filepath.Join(o.home, "no-bus"),
@@ -29,13 +29,13 @@ func newOffice(t *testing.T) *office {
 	return o
 }
 
-func (o *office) command(args ...string) *exec.Cmd {
+func (o *harness) command(args ...string) *exec.Cmd {
 	cmd := exec.CommandContext(o.Context(), binary(), args...)
 	cmd.Env = append(cmd.Env, o.env...)
 	return cmd
 }
 
-func (o *office) logIn(account string, args ...string) {
+func (o *harness) logIn(account string, args ...string) {
 	o.Helper()
 	cmd := o.command(append([]string{"connection"}, args...)...)
 	cmd.Env = append(cmd.Env, "BROWSER=bailinghub sandbox consent --account "+account)
@@ -44,7 +44,7 @@ func (o *office) logIn(account string, args ...string) {
 	}
 }
 
-func (o *office) exits(code int, args ...string) gjson.Result {
+func (o *harness) exits(code int, args ...string) gjson.Result {
 	o.Helper()
 	cmd := o.command(args...)
 	output, err := cmd.Output()
@@ -55,7 +55,7 @@ func (o *office) exits(code int, args ...string) gjson.Result {
 }
 
 // want takes pairs of a path and its value. A missing value is empty.
-func (o *office) want(document gjson.Result, pairs ...string) {
+func (o *harness) want(document gjson.Result, pairs ...string) {
 	o.Helper()
 	for i := 0; i < len(pairs); i += 2 {
 		if document.Get(pairs[i]).String() != pairs[i+1] {
@@ -64,7 +64,7 @@ func (o *office) want(document gjson.Result, pairs ...string) {
 	}
 }
 
-func (o *office) wantEffects(count int) {
+func (o *harness) wantEffects(count int) {
 	o.Helper()
 	if effects := o.hub.State().Effects; len(effects) != count {
 		o.Fatalf("want %d effects, got %d: %+v", count, len(effects), effects)

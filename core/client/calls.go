@@ -1,0 +1,131 @@
+package client
+
+import (
+	"context"
+
+	"bailinghub/core/call"
+	"bailinghub/core/catalog"
+	"bailinghub/core/fault"
+	"bailinghub/core/invocation"
+	"bailinghub/core/mcpsession"
+	"bailinghub/core/modeltools"
+	"bailinghub/core/operator"
+	"bailinghub/core/scope"
+)
+
+// Invoke runs a call in a turn, or continues or replays it.
+func (c *Client) Invoke(ctx context.Context, id TurnID, request invocation.Request) (*invocation.Outcome, error) {
+	return inTurn(ctx, c, id, func(g scope.Group) (*invocation.Outcome, error) {
+		outcome, err := invocation.Invoke(ctx, g, id.Turn, request)
+		return &outcome, err
+	})
+}
+
+// ToolCallOptions is what the host, and never the model, decides about a tool call.
+type ToolCallOptions struct {
+	Wait           invocation.Wait
+	AllowDuplicate bool
+}
+
+// AnswerToolCall answers one of a model's tool calls, meta-tools included.
+func (c *Client) AnswerToolCall(ctx context.Context, id TurnID, toolCall catalog.ToolCall, options ToolCallOptions) (any, error) {
+	return inTurn(ctx, c, id, func(g scope.Group) (any, error) {
+		return modeltools.Route(ctx, modeltools.HostTurn{Group: g, TurnID: id.Turn, AllowDuplicate: options.AllowDuplicate}, toolCall, options.Wait)
+	})
+}
+
+// Call runs one action in a conversation of its own.
+func (c *Client) Call(ctx context.Context, request call.Request) (*call.Result, error) {
+	logins, err := c.logins(ctx)
+	if err != nil {
+		return nil, err
+	}
+	result, err := call.Run(ctx, logins, request)
+	return &result, err
+}
+
+// OpenMCP opens the conversation of an MCP server that acts as the named connections.
+func (c *Client) OpenMCP(ctx context.Context, names []string, conversationID string) (*mcpsession.Session, error) {
+	logins, err := c.logins(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return mcpsession.Open(ctx, logins, names, conversationID)
+}
+
+// CallID names an earlier call. If Conversation is set, the call must be in it, so
+// that a host can never reach another conversation's call.
+type CallID struct {
+	Invocation   string
+	Conversation *string
+}
+
+// onCall also ends the turn of a `call` whose invocation has just been closed.
+func (c *Client) onCall(ctx context.Context, id CallID, finish bool, run func(scope.Group) (invocation.Outcome, error)) (*invocation.Outcome, error) {
+	return everywhere(ctx, c, func(operator.Home) (*invocation.Outcome, error) {
+		g, err := c.conversationOf(ctx, id)
+		if err != nil {
+			return nil, err
+		}
+		outcome, err := run(g)
+		if fault.Is(err, fault.InvocationUnbound) {
+			err = fault.From(err).Detailed("looked in %q", g.ID)
+		}
+		if finish {
+			operator.FinishOwned(ctx, g)
+		}
+		return &outcome, err
+	})
+}
+
+func (c *Client) conversationOf(ctx context.Context, id CallID) (scope.Group, error) {
+	if id.Conversation == nil {
+		return invocation.Locate(ctx, c.connections, id.Invocation)
+	}
+	return scope.Open(c.connections, *id.Conversation)
+}
+
+// Inspect reads a call's receipt. It never runs the call.
+func (c *Client) Inspect(ctx context.Context, id CallID) (*invocation.Outcome, error) {
+	return c.onCall(ctx, id, false, func(g scope.Group) (invocation.Outcome, error) { return invocation.Inspect(ctx, g, id.Invocation) })
+}
+
+// Resume continues a call, which runs it if it is approved. It needs no open turn.
+func (c *Client) Resume(ctx context.Context, id CallID, wait invocation.Wait) (*invocation.Outcome, error) {
+	return c.onCall(ctx, id, true, func(g scope.Group) (invocation.Outcome, error) {
+		return invocation.Resume(ctx, g, id.Invocation, invocation.Resumption{Wait: wait})
+	})
+}
+
+// Settle records a person's verdict on an open call.
+func (c *Client) Settle(ctx context.Context, id CallID, verdict string) (*invocation.Outcome, error) {
+	return c.onCall(ctx, id, true, func(g scope.Group) (invocation.Outcome, error) {
+		return invocation.Settle(ctx, g, id.Invocation, verdict)
+	})
+}
+
+// ResumeAll runs every call that a person has approved.
+func (c *Client) ResumeAll(ctx context.Context, options operator.ResumeOptions) ([]operator.Row[operator.Resumed], error) {
+	return everywhere(ctx, c, func(home operator.Home) ([]operator.Row[operator.Resumed], error) {
+		return home.ResumeAll(ctx, options)
+	})
+}
+
+// Calls lists one conversation's calls that pass the filter, without asking the Hub.
+func (c *Client) Calls(ctx context.Context, conversationID, filter string) ([]invocation.Listed, error) {
+	return inConversation(ctx, c, conversationID, func(g scope.Group) ([]invocation.Listed, error) { return invocation.List(ctx, g.Conversation, filter) })
+}
+
+// AllCalls is the calls of every conversation, and what could not be read.
+type AllCalls struct {
+	Calls      []invocation.Listed                `json:"invocations"`
+	Unreadable []operator.Row[operator.CallCount] `json:"unreadable"`
+}
+
+// AllCalls is Calls for every conversation.
+func (c *Client) AllCalls(ctx context.Context, filter string) (*AllCalls, error) {
+	return everywhere(ctx, c, func(home operator.Home) (*AllCalls, error) {
+		calls, unreadable, err := home.ListCalls(ctx, filter)
+		return &AllCalls{calls, unreadable}, err
+	})
+}

@@ -1,0 +1,109 @@
+package client
+
+import (
+	"context"
+	"iter"
+	"slices"
+
+	"bailinghub/core/archive"
+	"bailinghub/core/delivery"
+	"bailinghub/core/fault"
+	"bailinghub/core/job"
+	"bailinghub/core/operator"
+	"bailinghub/core/scope"
+)
+
+// Sync delivers what one conversation has saved. It runs no business action.
+func (c *Client) Sync(ctx context.Context, conversationID string, options delivery.Options) (*delivery.Result, error) {
+	options.RequireAll = true
+	return inConversation(ctx, c, conversationID, func(g scope.Group) (*delivery.Result, error) {
+		result, err := operator.Sync(ctx, g, options)
+		return &result, err
+	})
+}
+
+// SyncAll is Sync for every conversation with undelivered work.
+func (c *Client) SyncAll(ctx context.Context, options delivery.Options) ([]operator.Row[delivery.Result], error) {
+	options.RequireAll = true
+	return everywhere(ctx, c, func(home operator.Home) ([]operator.Row[delivery.Result], error) { return home.SyncAll(ctx, options) })
+}
+
+// Unknown reports that nothing at all is stored under a conversation id.
+func (c *Client) Unknown(ctx context.Context, conversationID string) bool {
+	_, err := inConversation(ctx, c, conversationID, func(g scope.Group) (any, error) { return g.Existing(ctx) })
+	return fault.Is(err, fault.ConversationNotFound)
+}
+
+// ArchiveStatus says what is delivered and, given the host's history, what is missing.
+func (c *Client) ArchiveStatus(ctx context.Context, conversationID string, history []archive.Message) (*archive.Status, error) {
+	return inConversation(ctx, c, conversationID, func(g scope.Group) (*archive.Status, error) {
+		status, err := archive.Check(ctx, g, history)
+		return &status, err
+	})
+}
+
+// AllArchiveStatuses is ArchiveStatus for every conversation.
+func (c *Client) AllArchiveStatuses(ctx context.Context) ([]operator.Row[archive.Status], error) {
+	return sweep(ctx, c, operator.Everything, func(g scope.Group) (archive.Status, error) { return archive.Check(ctx, g, nil) })
+}
+
+// Transcript reads a conversation's local archive, without holding it all in memory.
+func (c *Client) Transcript(ctx context.Context, conversationID string) (iter.Seq2[archive.Entry, error], error) {
+	return inConversation(ctx, c, conversationID, func(g scope.Group) (iter.Seq2[archive.Entry, error], error) {
+		return archive.Export(ctx, g.Conversation)
+	})
+}
+
+// Status lists everything that needs a person, from local records.
+func (c *Client) Status(ctx context.Context) ([]operator.Item, error) {
+	return everywhere(ctx, c, func(home operator.Home) ([]operator.Item, error) { return home.Status(ctx) })
+}
+
+// Conversations lists those in a state, or all for "", the latest last. One that
+// cannot be read is always listed.
+func (c *Client) Conversations(ctx context.Context, state string) ([]operator.Row[operator.Summary], error) {
+	type row = operator.Row[operator.Summary]
+	rows, err := sweep(ctx, c, operator.Everything, func(g scope.Group) (operator.Summary, error) { return operator.Summarize(ctx, g) })
+	rows = slices.DeleteFunc(rows, func(r row) bool { return state != "" && r.Err == nil && r.Result.State != state })
+	slices.SortStableFunc(rows, func(a, b row) int { return a.Result.UpdatedAt.Compare(b.Result.UpdatedAt) })
+	return rows, err
+}
+
+// Abandon closes a conversation, and writes off what can never be delivered.
+func (c *Client) Abandon(ctx context.Context, conversationID string, force bool) (operator.Summary, error) {
+	return everywhere(ctx, c, func(home operator.Home) (operator.Summary, error) {
+		g, err := scope.Open(home.Connections, conversationID)
+		if err != nil {
+			return operator.Summary{}, err
+		}
+		return operator.Abandon(ctx, g, force)
+	})
+}
+
+// WriteOff gives up the damaged conversation in a folder, whose id cannot be read.
+func (c *Client) WriteOff(ctx context.Context, folder string) (operator.Summary, error) {
+	return everywhere(ctx, c, func(home operator.Home) (operator.Summary, error) { return home.WriteOff(ctx, folder) })
+}
+
+// AbandonAll abandons the conversations that are blocked or refused, and still are when asked once more.
+func (c *Client) AbandonAll(ctx context.Context, dryRun bool) ([]operator.Row[operator.Summary], error) {
+	return everywhere(ctx, c, func(home operator.Home) ([]operator.Row[operator.Summary], error) {
+		return home.AbandonAll(ctx, dryRun)
+	})
+}
+
+// Prune deletes the local text of old conversations in which nothing is open.
+func (c *Client) Prune(ctx context.Context, options operator.PruneOptions) ([]operator.Row[operator.Pruned], error) {
+	return everywhere(ctx, c, func(home operator.Home) ([]operator.Row[operator.Pruned], error) { return home.Prune(ctx, options) })
+}
+
+// Doctor checks the store, the keyring, each Hub and each login. It runs even where
+// nothing else can. fileCredentials says that the next login would not need the keyring.
+func (c *Client) Doctor(ctx context.Context, fileCredentials bool) ([]operator.Check, error) {
+	return c.operator(ctx).Doctor(ctx, operator.Examination{Dir: c.home, FileCredentials: fileCredentials})
+}
+
+// Jobs works with the jobs of one Client Token on one route.
+func (c *Client) Jobs(settings job.Settings) (*job.Service, error) {
+	return job.New(settings, c.connections.Transport, c.connections.Store)
+}

@@ -1,0 +1,73 @@
+package testscripts
+
+import (
+	"fmt"
+	"runtime"
+	"strings"
+	"syscall"
+	"testing"
+
+	"github.com/tidwall/gjson"
+)
+
+func note(id string) map[string]any {
+	return map[string]any{"args": []string{"call", "order_note_add", "order_id=A-1001", "note=" + id, "--connection", "shop", "--id", id}}
+}
+
+func TestServeRunsRequestsSideBySideAndCancelsOne(t *testing.T) {
+	h := newHarness(t)
+	server, err := startServed(h.command("serve"))
+	h.check(err)
+
+	h.exits(0, "sandbox", "fault", "hold-response")
+	slow, slowAnswer := server.send("run", note("slow"))
+	h.exits(0, "sandbox", "await", "--held", "1")
+	_, fast := server.send("run", note("fast"))
+	h.want(<-fast, "result.exit", "0", "result.document.state", "executed", "result.stderr", "")
+
+	_, cancelled := server.send("cancel", map[string]any{"id": slow})
+	h.want(<-cancelled, "result.running", "true")
+	h.want(<-slowAnswer, "result.exit", "7", "result.document.state", "unknown")
+	h.exits(0, "sandbox", "release")
+
+	// An ordinary command goes on from where the server's stopped.
+	h.want(h.exits(0, note("slow")["args"].([]string)...), "replayed", "true")
+	h.wantEffects(2)
+}
+
+func TestServeAnswersWhatIsRunningWhenItIsStopped(t *testing.T) {
+	h := newHarness(t)
+	cmd := h.command("serve")
+	server, err := startServed(cmd)
+	h.check(err)
+	h.exits(0, "sandbox", "fault", "hold-response")
+	_, answer := server.send("run", note("held"))
+	h.exits(0, "sandbox", "await", "--held", "1")
+	h.check(cmd.Process.Signal(syscall.SIGTERM))
+	h.want(<-answer, "result.exit", "7")
+	h.check(cmd.Wait())
+}
+
+func TestServeOutlivesBadLinesAndAnswersAllAtTheEndOfInput(t *testing.T) {
+	h := newHarness(t)
+	run := func(id any, params string) string {
+		return fmt.Sprintf(`{"jsonrpc":"2.0","id":%v,"method":"run","params":%s}`, id, params)
+	}
+	lines := []string{
+		"\uFEFF" + run(1, `{"args":["version","--get","platform"]}`) + "\r",
+		"not json", "", `[1]`, `{"jsonrpc":"2.0","method":"run","params":{"args":["version"]}}`, strings.Repeat("x", 101<<20),
+		`{"jsonrpc":"2.0","id":2,"method":"other"}`, `{"id":3,"method":"run"}`,
+		run(4, `{"args":"status"}`), run(5, `{"args":["status"],"env":{}}`), run(6, `{"args":["turn","start"],"stdin":"\ud83d"}`),
+		run(7, `{"args":["mcp","--connection","shop"]}`), run(`"eight"`, `{"args":["statu"]}`),
+		run(9, `{"args":["call","order_get","--args-file","-","--connection","shop"],"stdin":"{\"order_id\":\"A-1001\"}"}`),
+	}
+	cmd := h.command("serve")
+	cmd.Stdin = strings.NewReader(strings.Join(lines, "\n"))
+	output, err := cmd.Output()
+	h.check(err)
+	h.want(gjson.Parse("["+strings.ReplaceAll(strings.TrimSpace(string(output)), "\n", ",")+"]"),
+		"#", "13", "#(id==1).result.stdout", runtime.GOOS+"/"+runtime.GOARCH+"\n", "#(id==~null)#.error.code", "[-32700,-32600,-32600,-32600]",
+		"#(id==2).error.code", "-32601", "#(id==3).error.code", "-32600", "#(id==4).error.code", "-32602", "#(id==5).error.code", "-32602",
+		"#(id==6).error.code", "-32602", "#(id==7).result.exit", "3", `#(id=="eight").result.document.error.code`, "usage",
+		"#(id==9).result.document.data.order_id", "A-1001")
+}
