@@ -95,7 +95,7 @@ func (p *process) Swap(ctx context.Context, key string, old, data []byte) error 
 }
 
 // Reserve implements stores.Reserver.
-func (p *process) Reserve(ctx context.Context, key string, size int) error {
+func (p *process) Reserve(_ context.Context, key string, size int) error {
 	needed := blocks(make([]byte, size))
 	return p.operate("write", key, func() error {
 		return p.withinBudget(key, needed, func() error {
