@@ -23,6 +23,10 @@ type OpenCall struct {
 	// Stored means that the record was written, so that its absence is damage and
 	// not a reservation that was cut short.
 	Stored bool `json:"stored,omitzero"`
+	// InDoubt means that the call has the Hub's last word, and awaits a person's.
+	InDoubt bool `json:"in_doubt,omitzero"`
+	// Unattended is set by LeaveUnattended.
+	Unattended bool `json:"unattended,omitzero"`
 }
 
 // Ledger is the ledger of the conversation's store.
@@ -163,6 +167,7 @@ func (c *Conversation) SaveCall(ctx context.Context, call *ledger.Call) error {
 }
 
 func (tx *Tx) noteCall(call *ledger.Call) {
+	tx.noteOutcome(call)
 	if call.Open() {
 		tx.listOpen(call, true)
 		return
@@ -175,14 +180,22 @@ func (tx *Tx) noteCall(call *ledger.Call) {
 }
 
 func (tx *Tx) listOpen(call *ledger.Call, stored bool) {
-	if open := (OpenCall{call.Name(), call.Fingerprint, stored}); !slices.Contains(tx.Head.OpenCalls, open) {
+	open := OpenCall{Record: call.Name(), Fingerprint: call.Fingerprint, Stored: stored, InDoubt: !call.Unfinished()}
+	if i := tx.Head.openIndex(open.Record); i >= 0 {
+		open.Unattended = tx.Head.OpenCalls[i].Unattended
+	}
+	if !slices.Contains(tx.Head.OpenCalls, open) {
 		tx.unlistOpen(call.Name())
 		tx.Head.OpenCalls, tx.changed = append(tx.Head.OpenCalls, open), true
 	}
 }
 
+func (h *Head) openIndex(record string) int {
+	return slices.IndexFunc(h.OpenCalls, func(open OpenCall) bool { return open.Record == record })
+}
+
 func (tx *Tx) unlistOpen(record string) {
-	if i := slices.IndexFunc(tx.Head.OpenCalls, func(open OpenCall) bool { return open.Record == record }); i >= 0 {
+	if i := tx.Head.openIndex(record); i >= 0 {
 		tx.Head.OpenCalls, tx.changed = slices.Delete(tx.Head.OpenCalls, i, i+1), true
 	}
 }

@@ -37,6 +37,10 @@ type Head struct {
 	Servers []string `json:"servers,omitempty"`
 	// GuardTurn, if set, is the earlier turn that the duplicate guard counts from.
 	GuardTurn string `json:"guard_turn,omitempty"`
+	// Unreported is in the order of the outcomes. AnsweredAt is when the last few
+	// turns were answered while there were any.
+	Unreported []LateOutcome `json:"unreported,omitempty"`
+	AnsweredAt []time.Time   `json:"answered_at,omitempty"`
 	// Format1 is set until the calls of an older conversation are in the ledger.
 	Format1 *format1Calls `json:"format1_calls,omitzero"`
 	// Recent is the newest journal entries, not yet in files of their own.

@@ -40,6 +40,7 @@ func (tx *Tx) Prune() error {
 		}
 		defer unlock()
 	}
+	tx.dropOutcomes(func(LateOutcome) bool { return true })
 	if !tx.Head.Pruned {
 		if err := tx.store.Write(tx.ctx, tx.key(pruningMark), nil); err != nil {
 			return err

@@ -201,6 +201,7 @@ func (tx *Tx) EndTurn(ending Ending) {
 	turn := tx.Head.Turn
 	turn.Status, turn.EndDigest, turn.Answered, turn.Used = ending.Status, ending.Digest, !text.Blank(ending.Answer), nil
 	tx.DropClosedCalls()
+	tx.noteAnswer(turn)
 	tx.Head.Turn = nil
 	tx.putTurn(turn)
 	tx.appendMessage(turn.ID, hub.AssistantMessage, ending.Answer)

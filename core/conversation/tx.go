@@ -14,6 +14,8 @@ type Tx struct {
 	*State
 	changed bool
 	marked  bool
+	// listedUnreported means that the conversation is in the index of unreported calls.
+	listedUnreported bool
 	// keepsTime is for a change that is no activity in the conversation.
 	keepsTime bool
 	// journaled names the entries of Head.Recent that this step wrote.
@@ -32,7 +34,7 @@ func (c *Conversation) Update(ctx context.Context, change func(*Tx) error) error
 		if err != nil {
 			return err
 		}
-		tx := &Tx{State: state, marked: state.needsAttention(), journaled: map[string]bool{}}
+		tx := &Tx{State: state, marked: state.needsAttention(), listedUnreported: len(state.Head.Unreported) > 0, journaled: map[string]bool{}}
 		if err := change(tx); err != nil {
 			return err
 		}
@@ -56,6 +58,7 @@ func (tx *Tx) Context() context.Context { return tx.ctx }
 func (tx *Tx) LastCheck(check func() error) { tx.lastCheck = check }
 
 func (tx *Tx) commit() error {
+	tx.indexUnreported()
 	if tx.changed && tx.needsAttention() && !tx.marked {
 		tx.parts = append(tx.parts, tx.markPending)
 	}

@@ -164,6 +164,9 @@ func resumeApproved(ctx context.Context, g scope.Group, options ResumeOptions) (
 		if options.DryRun {
 			outcome, err = invocation.Preview(ctx, g, call.ID)
 		} else {
+			if state.Owner() == ledger.ByHost {
+				failures = append(failures, state.LeaveUnattended(ctx, call))
+			}
 			outcome, err = invocation.Resume(ctx, g, call.ID, invocation.Resumption{OnlyApproved: !onlyLimited})
 		}
 		switch {
