@@ -98,6 +98,7 @@ var commandLineAdvice = sync.OnceValue(func() map[string]string {
 		fault.RestoreOrAbandon:             "If access was only switched off, run `%s`. If the login was revoked, run `%s`, which keeps the text.",
 		fault.RevokeElsewhere:              "Without its tokens the Session cannot be revoked from here. Revoke it in the business system, then run `bailinghub connection remove --forget`.",
 		fault.UnlockOrUseFile:              "Start or unlock a keyring, or keep tokens in a private file with --allow-file-credential-store or BAILINGHUB_ALLOW_FILE_CREDENTIAL_STORE=true.",
+		fault.RestoreOrSettle:              "Restore the file from a backup. Without one, check the Hub's audit, and run `bailinghub invocation settle NAME --outcome abandoned` with the file's name.",
 		fault.OpenInConversation:           "In conversation %q, %s: run `%s`.",
 		fault.CheckStore:                   "bailinghub doctor",
 		fault.RenewLogin:                   "bailinghub connection login %s",

@@ -15,7 +15,7 @@ import (
 
 func invocationCommand() *command {
 	return &command{
-		name: "invocation", summary: "Find, read, resume and settle earlier calls", example: "bailinghub invocation list --all --state open", forModel: true,
+		name: "invocation", summary: "Find, read, resume, settle and cancel earlier calls", example: "bailinghub invocation list --all --state open", forModel: true,
 		children: []*command{{
 			name: "list", summary: "List calls from local records, without asking the Hub", forModel: true,
 			example: "bailinghub invocation list --all --state open",
@@ -37,6 +37,10 @@ func invocationCommand() *command {
 			about:   "Check the business system first. The verdict is local, and the call is never resumed again.",
 			example: `bailinghub invocation settle "$id" --outcome applied`,
 			flags:   inConversation(stringFlag("outcome", "what really happened: `applied|not-applied|abandoned`")), run: runInvocationSettle,
+		}, {
+			name: "cancel", args: "ID", summary: "Withdraw a call that has not run, so that nothing here resumes it", forModel: true,
+			about:   "Its id stays closed. An approval stays open on the Hub, but approving it runs nothing.",
+			example: `bailinghub invocation cancel "$id"`, flags: inConversation(), run: runInvocationCancel,
 		}},
 	}
 }
@@ -69,6 +73,14 @@ func runInvocationSettle(s *step) (result, error) {
 		return result{}, s.usage("--outcome must be applied, not-applied or abandoned")
 	}
 	return shownOutcome(s.client.Settle(s.ctx, s.callID(), verdict))
+}
+
+func runInvocationCancel(s *step) (result, error) {
+	outcome, err := s.client.Cancel(s.ctx, s.callID())
+	if err == nil && outcome.ApprovalID > 0 {
+		s.notice("bailinghub: approval %d stays open on the Hub. Approving it runs nothing; ask its approver to deny it.", outcome.ApprovalID)
+	}
+	return shownOutcome(outcome, err)
 }
 
 func runInvocationResumeAll(s *step) (result, error) {

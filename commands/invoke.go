@@ -106,6 +106,8 @@ func (s *step) wait() invocation.Wait {
 func describeOutcome(o *invocation.Outcome) string {
 	state := inWords(o.State)
 	switch {
+	case o.Settled == ledger.Cancelled:
+		state = "cancelled"
 	case o.Settled != "":
 		state = "settled as " + o.Settled
 	case o.RetryAfterMS != nil && o.State == ledger.RejectedBeforeDispatch:

@@ -70,7 +70,16 @@ func TestThroughServe(t *testing.T) {
 }
 
 // needProcesses says why a scenario cannot pass through `serve`.
-var needProcesses = map[string]string{}
+var needProcesses = map[string]string{
+	"tokens_not_found":   keepsToken,
+	"missing_records":    keepsToken,
+	"damaged_records":    keepsToken,
+	"doctor":             keepsToken,
+	"refresh_unanswered": "a running process waits before it sends a refresh again",
+	"tilde":              "serve finds its home once, when it starts",
+}
+
+const keepsToken = "serve keeps the access token in memory, so it does not miss the stored one"
 
 func runScenarios(t *testing.T, setup func(*testscript.Env) error) {
 	needCredentialFiles(t)

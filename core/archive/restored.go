@@ -116,7 +116,7 @@ func proveWithoutBlocking(ctx context.Context, g scope.Group, state *conversatio
 	members := state.Scope.Members
 	proofs, failures := make([]connection.Proof, len(members)), make([]error, len(members))
 	scope.Together(scope.ForEach(members, func(i int, member conversation.Member) {
-		proofs[i], failures[i] = g.Connections.Prove(ctx, member.Binding)
+		proofs[i], failures[i] = scope.ProveMember(ctx, g.Connections, member.Binding)
 	})...)
 	// Another command may have stored a block while the Hub answered.
 	latest, err := g.Read(ctx)

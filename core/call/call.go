@@ -155,7 +155,8 @@ func (c *caller) conversationFor(ctx context.Context, login connection.Connectio
 		case err != nil && g.Listed().WrittenOff(ctx):
 			continue
 		case err != nil:
-			return scope.Group{}, err
+			// It may hold a call that the ledger has never been given.
+			return scope.Group{}, fault.From(err).Dispatched(fault.DispatchUnknown)
 		case !state.Scope.Locked:
 			return g, g.Set(ctx, scope.Selection{Keys: []string{login.Key}, Lock: true, Owner: owner})
 		case state.Scope.Members[0].Binding != login.Binding || state.Head.Block.Permanent() || state.RequireRoom(c.message()) != nil:

@@ -7,6 +7,7 @@ import (
 	"bailinghub/core/catalog"
 	"bailinghub/core/fault"
 	"bailinghub/core/invocation"
+	"bailinghub/core/ledger"
 	"bailinghub/core/mcpsession"
 	"bailinghub/core/modeltools"
 	"bailinghub/core/operator"
@@ -99,9 +100,25 @@ func (c *Client) Resume(ctx context.Context, id CallID, wait invocation.Wait) (*
 
 // Settle records a person's verdict on an open call.
 func (c *Client) Settle(ctx context.Context, id CallID, verdict string) (*invocation.Outcome, error) {
+	if name, ok := ledger.NameIn(id.Invocation); ok {
+		settled, err := everywhere(ctx, c, func(operator.Home) (*ledger.Call, error) {
+			return ledger.Ledger{Store: c.connections.Store}.SettleDamaged(ctx, name, verdict)
+		})
+		if err != nil {
+			return nil, err
+		}
+		if settled != nil {
+			return &invocation.Outcome{State: settled.State, OK: settled.Applied(), Settled: verdict}, nil
+		}
+	}
 	return c.onCall(ctx, id, true, func(g scope.Group) (invocation.Outcome, error) {
 		return invocation.Settle(ctx, g, id.Invocation, verdict)
 	})
+}
+
+// Cancel withdraws a call that has provably not run.
+func (c *Client) Cancel(ctx context.Context, id CallID) (*invocation.Outcome, error) {
+	return c.onCall(ctx, id, true, func(g scope.Group) (invocation.Outcome, error) { return invocation.Cancel(ctx, g, id.Invocation) })
 }
 
 // ResumeAll runs every call that a person has approved.

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"bailinghub/core/archive"
+	"bailinghub/core/conversation"
 	"bailinghub/core/delivery"
 	"bailinghub/core/fault"
 	"bailinghub/core/job"
@@ -94,6 +95,9 @@ func (c *Client) AbandonAll(ctx context.Context, dryRun bool) ([]operator.Row[op
 
 // Prune deletes the local text of old conversations in which nothing is open.
 func (c *Client) Prune(ctx context.Context, options operator.PruneOptions) ([]operator.Row[operator.Pruned], error) {
+	if _, err := c.logins(ctx); fault.Is(err, fault.StorageError) && !options.DryRun {
+		conversation.FreeRoom(ctx, c.connections.Store)
+	}
 	return everywhere(ctx, c, func(home operator.Home) ([]operator.Row[operator.Pruned], error) { return home.Prune(ctx, options) })
 }
 

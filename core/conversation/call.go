@@ -50,7 +50,7 @@ func (s *State) RequireAbsent(record string) error {
 	if slices.ContainsFunc(s.Head.OpenCalls, func(open OpenCall) bool { return open.Record == record && open.Stored }) {
 		return stores.Corrupt(ledger.RecordKey(record), "missing")
 	}
-	return s.RequireUpgraded()
+	return s.leftBehind(func(old format1Open, _ bool) bool { return ledger.RecordName(old.ID) == record })
 }
 
 // OpenCalls loads the open calls, oldest first.
@@ -64,7 +64,7 @@ func (s *State) OpenCalls() (calls []*ledger.Call, err error) {
 			calls = append(calls, call)
 		}
 	}
-	return oldestFirst(calls), s.RequireUpgraded()
+	return oldestFirst(calls), s.leftBehind(openCall)
 }
 
 func oldestFirst(calls []*ledger.Call) []*ledger.Call {
@@ -100,6 +100,9 @@ func (s *State) Duplicate(call *ledger.Call) (string, error) {
 		case other.Open() || repeatWouldHarm(other):
 			return other.ID, nil
 		}
+	}
+	if err := s.leftBehind(func(old format1Open, _ bool) bool { return old.Fingerprint == call.Fingerprint }); err != nil {
+		return "", err
 	}
 	applied, err := s.entry(s.Head.appliedName(call.Fingerprint))
 	return applied.Note, err

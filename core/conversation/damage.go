@@ -1,6 +1,7 @@
 package conversation
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -62,7 +63,7 @@ func (s *State) Verify() error {
 			return err
 		}
 	}
-	if err := s.verifyJournal(); err != nil {
+	if err := cmp.Or(s.verifyJournal(), s.leftBehind(anyCall)); err != nil {
 		return err
 	}
 	if _, err := s.listedRecords(); err != nil {

@@ -52,13 +52,14 @@ func Upgrade(ctx context.Context, store stores.Backend, registry Registry) error
 	return UpgradeAll(ctx, store, registry, revision)
 }
 
-// upgradable reports that nothing stands in the way of MoveCalls any more.
+// upgradable reports that MoveCalls would get further than it did.
 func (l Listed) upgradable(ctx context.Context) bool {
 	state, err := l.Read(ctx)
-	if err == nil && state.Head.Format1 != nil {
-		_, err = state.readFormat1Calls()
+	if err != nil || state.Head.Format1 == nil {
+		return err == nil && state.Scope.State != Lost
 	}
-	return err == nil && state.Scope.State != Lost
+	_, left, err := state.readFormat1Calls()
+	return err == nil && (state.Head.Format1.Left == nil || len(left) < len(state.Head.Format1.Left))
 }
 
 // Always makes UpgradeAll look for itself, whatever others have done.
@@ -81,21 +82,25 @@ func UpgradeAll(ctx context.Context, store stores.Backend, registry Registry, se
 	if err := registry.UpgradeRegistry(ctx); err != nil && !errors.Is(err, stores.ErrCorrupt) {
 		return err
 	}
-	unreadable, err := moveAllCalls(ctx, store)
+	folders, err := moveAllCalls(ctx, store)
 	if err != nil {
 		return err
 	}
 	if revision > 0 {
 		// What was damaged after the upgrade has its calls in the ledger.
-		unreadable = slices.DeleteFunc(unreadable, func(folder string) bool { return !slices.Contains(before.Unreadable, folder) })
+		folders = slices.DeleteFunc(folders, func(folder string) bool {
+			state, _ := Listed{store, folder}.Read(ctx)
+			return !slices.Contains(before.Unreadable, folder) && state.Head.Format1 == nil
+		})
 	}
-	if _, _, err := (ledger.Ledger{Store: store}).Reindex(ctx); err != nil {
+	// Beside a damaged record the index may stay unbuilt, which refuses writes by itself.
+	if _, _, err := (ledger.Ledger{Store: store}).Reindex(ctx); err != nil && !errors.Is(err, stores.ErrCorrupt) {
 		return err
 	}
-	return formatKind.Replace(ctx, store, formatKey, format{unreadable})
+	return formatKind.Replace(ctx, store, formatKey, format{folders})
 }
 
-func moveAllCalls(ctx context.Context, store stores.Backend) (unreadable []string, err error) {
+func moveAllCalls(ctx context.Context, store stores.Backend) (unreadableFolders []string, err error) {
 	all, err := All(ctx, store)
 	if err != nil {
 		return nil, err
@@ -108,17 +113,17 @@ func moveAllCalls(ctx context.Context, store stores.Backend) (unreadable []strin
 	for _, listed := range slices.Concat(all, pending) {
 		workers.Go(func() error {
 			err := listed.moveCalls(ctx)
-			if !fault.Is(err, fault.StorageCorrupt, fault.StorageUnsafe, fault.StorageNewer) {
+			if !unreadable(err) {
 				return err
 			}
 			mu.Lock()
 			defer mu.Unlock()
-			unreadable = append(unreadable, listed.hash)
+			unreadableFolders = append(unreadableFolders, listed.hash)
 			return nil
 		})
 	}
 	err = workers.Wait()
-	return slices.Compact(slices.Sorted(slices.Values(unreadable))), err
+	return slices.Compact(slices.Sorted(slices.Values(unreadableFolders))), err
 }
 
 func (l Listed) moveCalls(ctx context.Context) error {
@@ -132,7 +137,13 @@ func (l Listed) moveCalls(ctx context.Context) error {
 	case state.Scope.State == Lost && state.scopeRevision == 0:
 		return stores.Corrupt(state.key("scope"), "missing")
 	}
-	return state.MoveCalls(ctx)
+	if err := state.MoveCalls(ctx); err != nil || state.Head.Format1 == nil {
+		return err
+	}
+	if state, err = l.Read(ctx); err != nil {
+		return err
+	}
+	return state.leftBehind(anyCall)
 }
 
 // RequireAllUpgraded refuses a write by `call` or `mcp` while the ledger may lack
@@ -149,8 +160,8 @@ func RequireAllUpgraded(ctx context.Context, store stores.Backend, id ledger.ID,
 	}
 	for _, folder := range current.Unreadable {
 		listed := Listed{store, folder}
-		if ownFolders[folder] {
-			return fault.StorageCorrupt.New("this id is in a conversation that cannot be read, so it may have run").
+		if ownFolders[folder] || id.Owner == ledger.ByMCP && listed.hasRequest(ctx, id.Name) {
+			return fault.StorageCorrupt.New("this id has a record that cannot be read, so it may have run").
 				Detailed("%s", listed.Folder()).Dispatched(fault.DispatchUnknown)
 		}
 		if listed.mayConcern(ctx, acting) && !listed.WrittenOff(ctx) {
@@ -171,5 +182,28 @@ func (l Listed) mayConcern(ctx context.Context, acting Member) bool {
 	case err != nil || state.Head.Format1 == nil:
 		return true
 	}
-	return !state.Head.Abandoned && (len(state.Head.Format1.Open) > 0 || state.Owner() == ledger.ByMCP)
+	if state.Head.Format1.Left == nil {
+		return true
+	}
+	return len(state.Head.Format1.Open) > 0 && (!state.Head.Abandoned || !l.Damaged(ctx))
+}
+
+// hasRequest reports that an MCP request id still has a file from format 1 here.
+func (l Listed) hasRequest(ctx context.Context, requestID string) bool {
+	c, _ := l.Open(ctx)
+	if c == nil {
+		return false
+	}
+	id := ledger.ID{Owner: ledger.ByMCP, Space: c.ID, Name: requestID}.Invocation()
+	_, err := l.store.Peek(ctx, c.key("journal/"+format1CallPrefix+id), 0)
+	return !errors.Is(err, stores.ErrAbsent)
+}
+
+// FreeRoom deletes every conversation's loaded tools, which are looked up again
+// when they are needed. That lets an upgrade go ahead on a full disk.
+func FreeRoom(ctx context.Context, store stores.Backend) {
+	all, _ := All(ctx, store)
+	for _, listed := range all {
+		_ = store.Remove(ctx, listed.Folder()+"/tools")
+	}
 }

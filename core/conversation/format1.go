@@ -1,12 +1,15 @@
 package conversation
 
 import (
+	"cmp"
 	"context"
 	"maps"
 	"slices"
 	"strings"
 	"time"
 
+	"bailinghub/core/fault"
+	"bailinghub/core/hub"
 	"bailinghub/core/ledger"
 	"bailinghub/stores"
 )
@@ -53,6 +56,9 @@ type format1Calls struct {
 	// Recent is the journal entries that had no file yet, by name.
 	Recent map[string]format1Entry `json:"recent,omitempty"`
 	Open   []format1Open           `json:"open,omitempty"`
+	// Left is set once the others are in the ledger, and has the invocation ids of
+	// those that could not be read.
+	Left []string `json:"left,omitempty"`
 }
 
 type format1Open struct {
@@ -100,45 +106,76 @@ func setCallsAside(head object) object {
 }
 
 // RequireUpgraded fails for a conversation whose calls are not in the ledger yet.
+// A few that could not be read stop only what concerns them.
 func (s *State) RequireUpgraded() error {
-	if s.Head.Format1 == nil {
+	if s.Head.Format1 == nil || s.Head.Format1.Left != nil {
 		return nil
-	}
-	// The upgrade passed over it, and the reason is what an operator needs.
-	if _, err := s.readFormat1Calls(); err != nil {
-		return err
 	}
 	return stores.Corrupt(s.key("head"), "from format 1 and not upgraded yet")
 }
 
-func (s *State) readFormat1Calls() ([]*ledger.Call, error) {
-	entries := maps.Clone(s.Head.Format1.Recent)
-	if entries == nil {
-		entries = map[string]format1Entry{}
+// leftBehind says why a call of format 1 that matters is not in the ledger, if one is not.
+func (s *State) leftBehind(matters func(call format1Open, isOpen bool) bool) error {
+	if s.Head.Format1 == nil {
+		return nil
 	}
-	names, err := s.store.List(s.ctx, s.key("journal"))
-	if err != nil {
-		return nil, err
-	}
-	for _, open := range s.Head.Format1.Open {
-		names = append(names, format1CallPrefix+open.ID)
-	}
-	for _, name := range names {
-		if _, has := entries[name]; !has && strings.HasPrefix(name, format1CallPrefix) {
-			if entries[name], err = readPart(s, format1CallKind, "journal/"+name); err != nil {
-				return nil, err
-			}
+	for _, id := range s.Head.Format1.Left {
+		call := format1Open{ID: id}
+		i := slices.IndexFunc(s.Head.Format1.Open, func(open format1Open) bool { return open.ID == id })
+		if i >= 0 {
+			call = s.Head.Format1.Open[i]
+		}
+		if matters(call, i >= 0) {
+			_, err := readPart(s, format1CallKind, "journal/"+format1CallPrefix+id)
+			return cmp.Or(err, stores.Corrupt(s.key("head"), "from format 1 and not upgraded yet"))
 		}
 	}
-	var calls []*ledger.Call
-	for _, name := range slices.Sorted(maps.Keys(entries)) {
-		call, err := s.fromFormat1(entries[name].Call)
+	return s.RequireUpgraded()
+}
+
+func anyCall(format1Open, bool) bool           { return true }
+func openCall(_ format1Open, isOpen bool) bool { return isOpen }
+
+// readFormat1Calls returns the calls still to be moved, and the ids of the unreadable ones.
+func (s *State) readFormat1Calls() (calls []*ledger.Call, left []string, err error) {
+	old := s.Head.Format1
+	ids := slices.Clone(old.Left)
+	if ids == nil {
+		names, err := s.store.List(s.ctx, s.key("journal"))
 		if err != nil {
-			return nil, err
+			return nil, nil, err
+		}
+		for _, name := range slices.AppendSeq(names, maps.Keys(old.Recent)) {
+			if id, ok := strings.CutPrefix(name, format1CallPrefix); ok && hub.IsDigest(id) {
+				ids = append(ids, id)
+			}
+		}
+		for _, open := range old.Open {
+			ids = append(ids, open.ID)
+		}
+	}
+	for _, id := range slices.Compact(slices.Sorted(slices.Values(ids))) {
+		entry, inHead := old.Recent[format1CallPrefix+id]
+		if !inHead {
+			if entry, err = readPart(s, format1CallKind, "journal/"+format1CallPrefix+id); unreadable(err) {
+				left = append(left, id)
+				continue
+			} else if err != nil {
+				return nil, nil, err
+			}
+		}
+		call, err := s.fromFormat1(entry.Call)
+		if err != nil {
+			return nil, nil, err
 		}
 		calls = append(calls, call)
 	}
-	return oldestFirst(calls), nil
+	return oldestFirst(calls), left, nil
+}
+
+// unreadable reports a fault of one record, as opposed to one of the whole store.
+func unreadable(err error) bool {
+	return fault.Is(err, fault.StorageCorrupt, fault.StorageUnsafe, fault.StorageNewer)
 }
 
 func (s *State) fromFormat1(old format1Call) (*ledger.Call, error) {
@@ -185,11 +222,15 @@ func (tx *Tx) moveCalls() error {
 	if tx.Head.Format1 == nil {
 		return nil
 	}
-	calls, err := tx.readFormat1Calls()
+	calls, left, err := tx.readFormat1Calls()
 	if err != nil {
 		return err
 	}
+	stillOpen := slices.DeleteFunc(tx.Head.Format1.Open, func(open format1Open) bool { return !slices.Contains(left, open.ID) })
 	tx.Head.Format1, tx.changed, tx.keepsTime = nil, true, true
+	if left != nil {
+		tx.Head.Format1 = &format1Calls{Open: stillOpen, Left: left}
+	}
 	for _, call := range calls {
 		tx.parts = append(tx.parts, func() error {
 			// A record that is there is at least as new.

@@ -30,7 +30,7 @@ func (tx *Tx) DropWindow() error { return tx.store.Remove(tx.ctx, tx.key("tools"
 // A host's conversation keeps its scope and head, so that its id cannot start
 // afresh. That of a `call` goes whole, since the ledger is all that its id needs.
 func (tx *Tx) Prune() error {
-	if err := tx.RequireUpgraded(); err != nil {
+	if err := tx.leftBehind(anyCall); err != nil {
 		return err
 	}
 	if tx.Owner() == ledger.ByCall {

@@ -62,6 +62,7 @@ const (
 	RestoreOrAbandon          = "If access was only switched off, %s. If the login was revoked, %s, which keeps the text."
 	RevokeElsewhere           = "Without its tokens the Session cannot be revoked from here. Revoke it in the business system, then remove the connection without revoking it."
 	UnlockOrUseFile           = "Start or unlock a keyring, or opt in to keeping tokens in a private file."
+	RestoreOrSettle           = "Restore the file from a backup. Without one, check the Hub's audit, and settle the call under the file's name."
 	OpenInConversation        = "In conversation %q, %s: %s."
 )
 

@@ -45,7 +45,7 @@ var (
 	Denied                 = define("denied", Refused, "The approver refused.", "Report the refusal; do not try another way.")
 	BusinessRejected       = define("business_rejected", Refused, "The business system refused.", "Read the text and report it.")
 	RejectedBeforeDispatch = define("rejected_before_dispatch", Refused, "The Hub refused the arguments, or a policy did.", "Read the text. A corrected call needs a new call id.")
-	SettledNotApplied      = define("settled_not_applied", Refused, "A person settled the call as not applied, or abandoned it.", "If the action is still wanted, make a new call.")
+	SettledNotApplied      = define("settled_not_applied", Refused, "A person settled the call as not applied, abandoned it, or cancelled it.", "If the action is still wanted, make a new call.")
 	ReadUnanswered         = define("read_unanswered", Unavailable, "The Hub got no answer to a read. A read changes nothing, so nothing is in doubt.", "Repeat the same call.")
 	OutcomeUnknown         = define("outcome_unknown", Unknown, "The call may have run. Repeating the same command is safe.", "Repeat the same command, or resume this invocation. Never use a new call id.")
 	Reconciliation         = define("reconciliation_required", Unknown, "The call was sent, and even the Hub does not know the outcome.", neverRepeat)
@@ -53,6 +53,7 @@ var (
 	InvocationNotFound     = define("invocation_not_found", Unknown, "The Hub has no record of a call that may have run.", neverRepeat)
 	InvocationConflict     = define("invocation_conflict", Unknown, "The Hub holds another call under this invocation id.", neverRepeat)
 	InvocationUnbound      = define("invocation_binding_unavailable", Invalid, "This conversation has no such invocation.", "Use an invocation_id that a call in this conversation returned.")
+	NotCancellable         = define("not_cancellable", Conflict, "The call has run or may have, so it cannot be withdrawn.", "Inspect the invocation.")
 	AlreadySettled         = define("already_settled", Conflict, "The call already has a definite result or another verdict.", "Inspect the invocation.")
 )
 

@@ -1,6 +1,7 @@
 package invocation
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"slices"
@@ -74,8 +75,11 @@ func (s *sender) reserve(ctx context.Context, proof *scope.Proof, call *ledger.C
 	return s.ledger.WithGuard(ctx, call.Guard, admit)
 }
 
-func (s *sender) write(call *ledger.Call) ledger.Write {
-	return ledger.Write{Person: call.Actor.Person, Workspace: call.Actor.Workspace, Tool: call.Tool, Arguments: s.arguments}
+func (s *sender) write(call *ledger.Call) *ledger.Write {
+	if w := s.lastWrite; w == nil || w.Person != call.Actor.Person || w.Tool != call.Tool || !bytes.Equal(w.Arguments, s.arguments) {
+		s.lastWrite = &ledger.Write{Person: call.Actor.Person, Workspace: call.Actor.Workspace, Tool: call.Tool, Arguments: s.arguments}
+	}
+	return s.lastWrite
 }
 
 func (s *sender) nameGuard(ctx context.Context, call *ledger.Call) (err error) {

@@ -128,3 +128,35 @@ func Settle(ctx context.Context, g scope.Group, id, verdict string) (Outcome, er
 	})
 	return t.outcome(), err
 }
+
+// Cancel withdraws a call that has provably not run, so that nothing here resumes it.
+// An approval that it opened stays open on the Hub, which has no way to withdraw one.
+func Cancel(ctx context.Context, g scope.Group, id string) (Outcome, error) {
+	t := &tracker{Group: g}
+	err := t.withCall(ctx, id, func(ctx context.Context) error {
+		if t.call.Settled == ledger.Cancelled {
+			return nil
+		}
+		if t.call.Unfinished() {
+			// Only a request from here can dispatch, so the record stands if the Hub cannot be asked.
+			if err := t.read(ctx, permission{store: true, inspect: true}); t.overriding != nil {
+				return err
+			}
+		}
+		call := *t.call
+		switch {
+		case call.Settled == "" && (call.State == ledger.AwaitingApproval || call.RateLimited() || call.NeverRan()):
+		case call.Open() || call.Unfinished() || call.Applied():
+			return fault.NotCancellable.New("this call is %s, so it cannot be withdrawn", cmp.Or(call.Settled, string(call.State))).Dispatched(dispatchOf(&call))
+		default:
+			return fault.AlreadySettled.New("this call is already closed, as %s", cmp.Or(call.Settled, string(call.State)))
+		}
+		call.Settled = ledger.Cancelled
+		if err := t.SaveCall(ctx, &call); err != nil {
+			return err
+		}
+		t.call = &call
+		return nil
+	})
+	return t.outcome(), err
+}

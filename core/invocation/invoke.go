@@ -106,6 +106,7 @@ type sender struct {
 	stored, lookalikes []*ledger.Call
 	// openEqual is the write in another conversation that last refused this one.
 	openEqual *ledger.Call
+	lastWrite *ledger.Write
 }
 
 // shared reports an id that reaches beyond one turn. It is free again after an
@@ -166,6 +167,9 @@ func (s *sender) find(ctx context.Context) (call *ledger.Call, err error) {
 	call = slices.MaxFunc(s.stored, func(a, b *ledger.Call) int { return s.relevance(a) - s.relevance(b) })
 	arguments := s.argumentsIfSame(call)
 	conflict := s.caller.Owns(ctx, call)
+	if call.Lost() {
+		conflict = fault.IDConflict.New("the record of this id was damaged, and a person has closed it")
+	}
 	if conflict == nil && (arguments == nil || call.Owner != s.id.Owner) {
 		conflict = errOtherCall()
 	}

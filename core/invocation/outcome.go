@@ -150,6 +150,8 @@ func verdict(call *ledger.Call, approval string, cause error) *fault.Error {
 	switch {
 	case call.Applied():
 		return nil
+	case call.Settled == ledger.Cancelled:
+		return fault.SettledNotApplied.New("this call was cancelled before it ran")
 	case call.Settled != "":
 		return fault.SettledNotApplied.New("a person settled this call as %s", call.Settled)
 	case call.State == ledger.ReconciliationRequired && call.ReadOnly:

@@ -21,6 +21,7 @@ func (s *sender) send(ctx context.Context) error {
 	}
 	turn, err := s.caller.Turn(ctx, s.vet)
 	if err != nil {
+		s.undetermined = s.undetermined || s.stored == nil && fault.ClassOf(err) == fault.Storage && fault.From(err).Dispatch == fault.DispatchUnknown
 		return err
 	}
 	s.Group, s.turnEnded = turn.Group, false

@@ -33,6 +33,8 @@ const (
 	Applied    = "applied"
 	NotApplied = "not-applied"
 	Abandoned  = "abandoned"
+	// Cancelled withdraws a call that has provably not run.
+	Cancelled = "cancelled"
 )
 
 // Call is the record of a business call: what it is bound to and where it stands.
@@ -103,6 +105,9 @@ func Fingerprint(key, ref, tool string, arguments []byte) string {
 	return digests.Keyed(key, []byte(ref), []byte(tool), arguments)[:32]
 }
 
+// Lost reports a record that only stands in for a damaged one.
+func (c *Call) Lost() bool { return c.Tool == "" }
+
 // Name is the name of the call's record.
 func (c *Call) Name() string { return RecordName(c.ID) }
 
@@ -154,4 +159,4 @@ func (c *Call) Open() bool {
 func (c *Call) PlainRead() bool { return c.ReadOnly && c.ApprovalID == 0 }
 
 // NeverRan reports a call that is absent or provably was not dispatched.
-func (c *Call) NeverRan() bool { return c == nil || c.State == NotDispatched }
+func (c *Call) NeverRan() bool { return c == nil || c.State == NotDispatched && c.Settled == "" }

@@ -41,13 +41,16 @@ type guarded struct {
 type Write struct {
 	Person, Workspace, Tool string
 	Arguments               []byte
+
+	// older keeps the one-by-one comparison, whose result cannot grow.
+	older *[]guarded
 }
 
 // keyTag begins each name made with a key, so that those of a lost key can be told.
 func keyTag(key string) string { return digests.Of(key)[:8] }
 
 // GuardName names the entry of all writes that equal w.
-func (l Ledger) GuardName(ctx context.Context, w Write) (string, error) {
+func (l Ledger) GuardName(ctx context.Context, w *Write) (string, error) {
 	key, err := l.guardKey(ctx)
 	return keyTag(key) + digests.Keyed(key, []byte(w.Person), []byte(w.Workspace), []byte(w.Tool), w.Arguments)[:32], err
 }
@@ -73,16 +76,19 @@ func (l Ledger) WithGuard(ctx context.Context, guardName string, work func(conte
 
 // OpenEqual returns an open write that equals w, other than the one in the record
 // named except, or nil. What it cannot read is an error and never "none".
-func (l Ledger) OpenEqual(ctx context.Context, guardName string, w Write, except string) (*Call, error) {
+func (l Ledger) OpenEqual(ctx context.Context, guardName string, w *Write, except string) (*Call, error) {
 	candidates, _, err := guardKind.Load(ctx, l.Store, entryKey(guardName))
 	if err != nil {
 		return nil, err
 	}
-	older, err := l.equalByOwnKey(ctx, w)
-	if err != nil {
-		return nil, err
+	if w.older == nil {
+		older, err := l.equalByOwnKey(ctx, w)
+		if err != nil {
+			return nil, err
+		}
+		w.older = &older
 	}
-	for _, candidate := range append(candidates, older...) {
+	for _, candidate := range append(candidates, *w.older...) {
 		call, err := l.loadGuarded(ctx, candidate)
 		if err != nil {
 			return nil, err
@@ -95,7 +101,7 @@ func (l Ledger) OpenEqual(ctx context.Context, guardName string, w Write, except
 	return nil, nil
 }
 
-func (l Ledger) equalByOwnKey(ctx context.Context, w Write) (equal []guarded, err error) {
+func (l Ledger) equalByOwnKey(ctx context.Context, w *Write) (equal []guarded, err error) {
 	dir := ownKeyDir(w.Person, w.Workspace, w.Tool)
 	entries, err := l.Store.List(ctx, entryKey(dir))
 	if err != nil {

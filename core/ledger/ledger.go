@@ -8,8 +8,10 @@ package ledger
 
 import (
 	"context"
+	"errors"
 	"iter"
 	"slices"
+	"strings"
 	"time"
 
 	"bailinghub/core/hub"
@@ -29,6 +31,14 @@ var callKind = stores.Kind[Call]{Schema: "bailinghub.call", Version: 1, Limit: 4
 // RecordName names the record of an invocation. All invocations under one of the
 // host's ids begin alike, so either id finds the record without an index.
 func RecordName(invocationID string) string { return invocationID[:nameLength] }
+
+// NameIn reads a record's name from itself or from an invocation id.
+func NameIn(word string) (name string, ok bool) {
+	if len(word) != nameLength && !hub.IsDigest(word) {
+		return "", false
+	}
+	return word[:nameLength], hub.IsDigest(word[:nameLength] + word[:nameLength])
+}
 
 // RecordKey is where a record is in the store.
 func RecordKey(name string) string { return recordsDir + "/" + name }
@@ -70,7 +80,7 @@ func (l Ledger) Find(ctx context.Context, id ID) (exact, lookalikes []*Call, err
 		case err != nil:
 			return nil, nil, err
 		case call == nil:
-		case call.CallID == id.Name || name == RecordName(id.Invocation()):
+		case call.CallID == id.Name || call.Lost() || name == RecordName(id.Invocation()):
 			exact = append(exact, call)
 		default:
 			lookalikes = append(lookalikes, call)
@@ -83,6 +93,23 @@ func (l Ledger) Find(ctx context.Context, id ID) (exact, lookalikes []*Call, err
 // indexed the call if it is open.
 func (l Ledger) Put(ctx context.Context, call *Call) error {
 	return callKind.Put(ctx, l.Store, RecordKey(call.Name()), *call)
+}
+
+// SettleDamaged replaces a damaged record with a person's verdict, which keeps its
+// id closed. It reports whether there was such a record, and keeps a copy of it.
+func (l Ledger) SettleDamaged(ctx context.Context, name, verdict string) (settled *Call, err error) {
+	err = stores.Locked(ctx, l.Store, stores.LockName("call", name), func(ctx context.Context) error {
+		raw, err := l.Store.Peek(ctx, RecordKey(name), callKind.Limit)
+		if _, damage := l.Load(ctx, name); !errors.Is(damage, stores.ErrCorrupt) || err != nil {
+			return nil
+		}
+		if err := l.Store.Write(ctx, "damaged/"+name, raw); err != nil {
+			return err
+		}
+		settled = &Call{ID: name + strings.Repeat("0", nameLength), Key: name, State: Unknown, Settled: verdict, CreatedAt: time.Now().UTC()}
+		return callKind.Replace(ctx, l.Store, RecordKey(name), *settled)
+	})
+	return settled, err
 }
 
 // Remove deletes the record of a call that cannot have changed anything.

@@ -21,7 +21,7 @@ func (l Ledger) guardKey(ctx context.Context) (string, error) {
 		if _, revision, err := guardKeyKind.Load(ctx, l.Store, guardKeyKey); err != nil || revision > 0 {
 			return err
 		}
-		_, err := l.rebuild(ctx, func(unreadable error) error { return unreadable })
+		_, _, err := l.rebuild(ctx)
 		return err
 	})
 	if err == nil {
@@ -37,17 +37,11 @@ func (l Ledger) Prepare(ctx context.Context) error {
 }
 
 // Reindex makes the indexes agree with the records, and reports whether they
-// lacked anything. It passes over the records that it cannot read, and returns why.
+// lacked anything. It also returns why records could not be read. Beside one of
+// those it fails, since a damaged part of the index may be all that names that call.
 func (l Ledger) Reindex(ctx context.Context) (repaired bool, unreadable []error, err error) {
 	err = l.whileRebuilding(ctx, func(ctx context.Context) (err error) {
-		repaired, err = l.rebuild(ctx, func(failure error) error {
-			unreadable = append(unreadable, failure)
-			if errors.Is(failure, stores.ErrCorrupt) {
-				return nil
-			}
-			// Such a record may be sound, and must not be left out of the index.
-			return failure
-		})
+		repaired, unreadable, err = l.rebuild(ctx)
 		return err
 	})
 	return repaired, unreadable, err
@@ -57,10 +51,10 @@ func (l Ledger) whileRebuilding(ctx context.Context, work func(context.Context) 
 	return stores.LockedWithin(ctx, l.Store, stores.LockName("ledger", "rebuild"), stores.Forever, work)
 }
 
-func (l Ledger) rebuild(ctx context.Context, onUnreadable func(error) error) (repaired bool, err error) {
+func (l Ledger) rebuild(ctx context.Context) (repaired bool, unreadable []error, err error) {
 	key, revision, err := guardKeyKind.Load(ctx, l.Store, guardKeyKey)
 	if err != nil && !errors.Is(err, stores.ErrCorrupt) {
-		return false, err
+		return false, nil, err
 	}
 	hadKey := revision > 0
 	if !hadKey {
@@ -69,9 +63,7 @@ func (l Ledger) rebuild(ctx context.Context, onUnreadable func(error) error) (re
 	entries, aliases := map[string][]guarded{}, map[string][]string{}
 	for call, err := range l.All(ctx) {
 		if err != nil {
-			if err := onUnreadable(err); err != nil {
-				return false, err
-			}
+			unreadable = append(unreadable, err)
 			continue
 		}
 		if call.Key != call.Name() {
@@ -82,15 +74,18 @@ func (l Ledger) rebuild(ctx context.Context, onUnreadable func(error) error) (re
 			entries[entry] = append(entries[entry], write)
 		}
 	}
+	if unreadable != nil {
+		return false, unreadable, unreadable[0]
+	}
 	aliasesLacked, err := l.mendAliases(ctx, aliases)
 	if err != nil {
-		return false, err
+		return false, nil, err
 	}
 	guardLacked, err := l.mendGuard(ctx, entries)
 	if err == nil && !hadKey {
 		err = guardKeyKind.Replace(ctx, l.Store, guardKeyKey, key)
 	}
-	return guardLacked || aliasesLacked && (hadKey || len(aliases) > 0), err
+	return guardLacked || aliasesLacked && (hadKey || len(aliases) > 0), nil, err
 }
 
 // indexed says where in the index a stored write belongs.

@@ -48,9 +48,28 @@ func (h Home) SyncAll(ctx context.Context, options delivery.Options) ([]Row[deli
 	})
 }
 
+// confirmArchives is the last chance to ask whether the Hub still has a login's text,
+// which pruning will later take on trust. What the Hub lacks becomes undelivered.
+func (h Home) confirmArchives(ctx context.Context, key string) {
+	ctx, giveUp := context.WithCancel(ctx)
+	defer giveUp()
+	_, _ = Sweep(ctx, h, Everything, func(g scope.Group) (struct{}, error) {
+		state, err := g.Read(ctx)
+		if err != nil || state.Head.Closed() || !slices.Contains(state.Scope.Keys(), key) || g.Blocked(ctx, state) != nil {
+			return struct{}{}, nil
+		}
+		if _, err := archive.Confirm(ctx, g, state); fault.ClassOf(err) == fault.Unavailable || scope.IsRejection(err) && len(state.Scope.Members) == 1 {
+			// The rest would fail alike.
+			giveUp()
+		}
+		return struct{}{}, nil
+	})
+}
+
 // Drain delivers everything that involves a login which is about to be
 // revoked, and describes what is still open.
 func (h Home) Drain(ctx context.Context, key string) (open []fault.Advice, err error) {
+	h.confirmArchives(ctx, key)
 	type remainder struct{ Items []Item }
 	rows, err := Sweep(ctx, h, OnlyPending, func(g scope.Group) (left remainder, err error) {
 		// The lock waits out a turn that marked itself pending and has yet to commit.

@@ -131,11 +131,11 @@ func (h Home) checkLedger(ctx context.Context, exam Examination) (checks []Check
 		// A conversation may have been restored from a backup of an earlier release.
 		err = conversation.UpgradeAll(ctx, store, h.Connections, conversation.Always)
 	}
-	for _, failure := range append(unreadable, err) {
+	for _, failure := range append(unreadable, err) { // a repeated failure is listed once
 		if failure != nil {
 			check := exam.storageFailure("ledger", failure)
 			if fault.Is(failure, fault.StorageCorrupt) {
-				check.Fix = fault.Advise("Restore the file from a backup. Without one, leave it: it keeps its id from running again. Check that call in the Hub's audit.")
+				check.Fix = fault.Advise(fault.RestoreOrSettle)
 			}
 			checks = append(checks, check)
 		}

@@ -217,6 +217,8 @@ func callItem(conversationID string, call *ledger.Call, unreachable, rejected bo
 	switch {
 	case call.MayHaveApplied():
 		item.Summary, item.Command = "may have been applied; check the business system", judge
+	case call.Contested:
+		item.Summary, item.Command = "has the id of an earlier call on the Hub, as after a restore; check the business system", judge
 	case call.State == ledger.Unknown:
 		item.Summary = "got no answer"
 	case call.State == ledger.InProgress:
@@ -227,6 +229,7 @@ func callItem(conversationID string, call *ledger.Call, unreachable, rejected bo
 		item.Kind, item.Summary = "approval", fmt.Sprintf("awaits approval %d", call.ApprovalID)
 	}
 	switch {
+	case call.Contested:
 	case unreachable && (item.Kind == "approval" || item.Kind == "rate_limited"):
 		item.Summary, item.Command = item.Summary+", and can no longer be resumed", remedy(fault.Settle, call.ID, conversationID, ledger.Abandoned)
 	case unreachable:

@@ -151,7 +151,7 @@ func (g Group) ask(ctx context.Context, state *conversation.State, purpose Purpo
 func (g Group) proveMembers(ctx context.Context, members []conversation.Member, reads []func()) ([]connection.Proof, []error) {
 	proofs, failures := make([]connection.Proof, len(members)), make([]error, len(members))
 	Together(append(ForEach(members, func(i int, member conversation.Member) {
-		proofs[i], failures[i] = proveMember(ctx, g.Connections, member.Binding)
+		proofs[i], failures[i] = ProveMember(ctx, g.Connections, member.Binding)
 	}), reads...)...)
 	return proofs, failures
 }

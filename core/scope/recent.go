@@ -28,7 +28,8 @@ func ReusingProofs(ctx context.Context) context.Context {
 	return context.WithValue(ctx, recentProofsKey{}, &recentProof{})
 }
 
-func proveMember(ctx context.Context, connections *connection.Manager, b connection.Binding) (connection.Proof, error) {
+// ProveMember asks the Hub about one login, and stores nothing.
+func ProveMember(ctx context.Context, connections *connection.Manager, b connection.Binding) (connection.Proof, error) {
 	recent, reusing := ctx.Value(recentProofsKey{}).(*recentProof)
 	if !reusing {
 		return connections.Prove(ctx, b)
@@ -48,6 +49,6 @@ func proveMember(ctx context.Context, connections *connection.Manager, b connect
 
 // ProveLogin checks one login outside any conversation, with read in the same round.
 func ProveLogin(ctx context.Context, connections *connection.Manager, b connection.Binding, read func()) (err error) {
-	Together(func() { _, err = proveMember(ctx, connections, b) }, read)
+	Together(func() { _, err = ProveMember(ctx, connections, b) }, read)
 	return err
 }
