@@ -43,8 +43,8 @@ func sandboxControls() []*command {
 		sandboxTaskCommand(),
 		playing(command{
 			name: "fault", args: "KIND", summary: "Make requests fail", example: "bailinghub sandbox fault drop-response --on invoke --times 1",
-			about: "KIND is down, drop-request, drop-response, reconcile, rate-limit, business-500, status, garble,\n" +
-				"repeat, hold, hold-response, hold-dispatch or gather; or clear, which disarms them all.",
+			about: "KIND is down, drop-request, drop-response, reconcile, rate-limit, business-500, deadlock, status,\n" +
+				"garble, repeat, hold, hold-response, hold-dispatch or gather; or clear, which disarms them all.",
 			flags: []cli.Flag{
 				stringFlag("on", "the `ENDPOINTS` to hit, separated by commas"), intFlag("times", "hit `N` requests; -1 is until cleared, as down is by default, and 0 clears"),
 				intFlag("skip", "let `N` requests through first"), stringFlag("account", "hit only this account's `NAME`"),

@@ -55,26 +55,22 @@ func keepKeywords(declared any, depth int) object {
 // checkValue returns a token such as missing_required:sku, or "". Like the Hub it enforces only some keywords.
 func checkValue(rules object, value any, path string, depth int) string {
 	if depth > maxSchemaDepth {
-		return "too_deep:" + path
+		return "argument_too_deep:" + path
 	}
 	if value == nil && rules["nullable"] == true {
 		return ""
 	}
 	if !hasType(rules["type"], value) {
-		return "invalid_type:" + path
+		return "argument_type:" + path
 	}
 	if choices, ok := rules["enum"].([]any); ok && !slices.ContainsFunc(choices, func(choice any) bool { return reflect.DeepEqual(choice, value) }) {
-		return "invalid_enum:" + path
+		return "argument_enum:" + path
 	}
 	switch value := value.(type) {
 	case string:
-		if outside(float64(units(value)), rules["minLength"], rules["maxLength"]) {
-			return "invalid_length:" + path
-		}
+		return checkRange(float64(units(value)), rules["minLength"], rules["maxLength"], "argument_min_length:"+path, "argument_max_length:"+path)
 	case float64:
-		if outside(value, rules["minimum"], rules["maximum"]) {
-			return "out_of_range:" + path
-		}
+		return checkRange(value, rules["minimum"], rules["maximum"], "argument_minimum:"+path, "argument_maximum:"+path)
 	case []any:
 		return checkArray(rules, value, path, depth)
 	case object:
@@ -85,7 +81,7 @@ func checkValue(rules object, value any, path string, depth int) string {
 
 func checkArray(rules object, items []any, path string, depth int) string {
 	if len(items) > 1000 {
-		return "too_many_items:" + path
+		return "argument_array_too_large:" + path
 	}
 	itemRules, _ := rules["items"].(object)
 	for i, item := range items {
@@ -97,11 +93,12 @@ func checkArray(rules object, items []any, path string, depth int) string {
 }
 
 func checkObject(rules, values object, path string, depth int) string {
+	unknown := "unknown_arguments:"
 	if depth > 0 {
 		if len(values) > 256 {
-			return "too_many_keys:" + path
+			return "argument_object_too_large:" + path
 		}
-		path += "."
+		unknown, path = "unknown_argument:", path+"."
 	}
 	properties, _ := rules["properties"].(object)
 	otherRules, described := rules["additionalProperties"].(object)
@@ -109,7 +106,7 @@ func checkObject(rules, values object, path string, depth int) string {
 	keys := slices.Sorted(maps.Keys(values))
 	for _, key := range keys {
 		if properties[key] == nil && !open {
-			return "unknown_argument:" + path + key
+			return unknown + path + key
 		}
 	}
 	required, _ := rules["required"].([]any)
@@ -154,8 +151,12 @@ func hasType(declared, value any) bool {
 	return name == "null"
 }
 
-func outside(n float64, least, most any) bool {
-	low, hasLow := least.(float64)
-	high, hasHigh := most.(float64)
-	return hasLow && n < low || hasHigh && n > high
+func checkRange(n float64, least, most any, tooLow, tooHigh string) string {
+	if low, set := least.(float64); set && n < low {
+		return tooLow
+	}
+	if high, set := most.(float64); set && n > high {
+		return tooHigh
+	}
+	return ""
 }

@@ -5,6 +5,7 @@ import (
 	"encoding/base64"
 	"encoding/json"
 	"net/http"
+	"slices"
 	"strings"
 )
 
@@ -99,8 +100,10 @@ func (h *Hub) checkUpload(x *exchange, m ArtifactMetadata) error {
 		return refuse(http.StatusForbidden, "artifact_upload_disabled", "")
 	case sha256Hex(x.raw) != m.SHA256:
 		return mismatch
-	case imageType(x.raw) != m.MIME:
+	case imageType(x.raw) != m.MIME, w.UploadTypes != nil && !slices.Contains(w.UploadTypes, m.MIME):
 		return refuse(http.StatusUnsupportedMediaType, "artifact_type_not_allowed", "")
+	case m.Bytes > w.UploadMaxBytes:
+		return refuse(http.StatusRequestEntityTooLarge, "artifact_too_large", "")
 	case m.RunID == "":
 	case r == nil || !r.belongsTo(x.session, x.route) || r.ClientConversationID != m.ClientConversationID:
 		return refuse(http.StatusForbidden, "artifact_run_mismatch", "")

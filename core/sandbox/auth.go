@@ -6,9 +6,11 @@ import (
 	"errors"
 	"net/http"
 	"net/url"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/google/uuid"
@@ -33,14 +35,17 @@ type authorization struct {
 	codeExpires      time.Time
 }
 
-var looksLikeCallback = pattern(`^http://(127\.0\.0\.1|\[::1\]):[0-9]{1,5}([/?][^#]*)?$`)
+// Core's URL parser takes any case in the scheme, an empty fragment and a malformed escape.
+var callbackForm = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`^(?i:http)://(?:127\.0\.0\.1|\[::1\]):([0-9]{1,5})(?:[/?][^#]*)?#?$`)
+})
 
 func isCallback(s string) bool {
-	u, err := url.Parse(s)
-	if err != nil || units(s) > 2048 || !looksLikeCallback(s) {
+	match := callbackForm().FindStringSubmatch(s)
+	if match == nil || units(s) > 2048 {
 		return false
 	}
-	port, _ := strconv.Atoi(u.Port())
+	port, _ := strconv.Atoi(match[1])
 	return port >= 1 && port <= 65535
 }
 
@@ -119,7 +124,7 @@ func (h *Hub) consent(a *authorization, account, display string) (string, error)
 
 func (a *authorization) finish(key, value string) string {
 	a.decided = true
-	base, rawQuery, _ := strings.Cut(a.redirectURI, "?")
+	base, rawQuery, _ := strings.Cut(strings.TrimSuffix(a.redirectURI, "#"), "?")
 	query, _ := url.ParseQuery(rawQuery) // the readable pairs are kept
 	query.Del("code")
 	query.Del("error")

@@ -27,6 +27,8 @@ func TestAuthorizationRules(t *testing.T) {
 		{"localhost", with(ok, "redirect_uri", "http://localhost:1/cb"), 400, invalid},
 		{"no port", with(ok, "redirect_uri", "http://127.0.0.1/cb"), 400, invalid},
 		{"port too high", with(ok, "redirect_uri", "http://127.0.0.1:65536/cb"), 400, invalid},
+		{"empty fragment", with(ok, "redirect_uri", callback+"#"), 201, "expires_in=600"},
+		{"capitals and a bad escape", with(ok, "redirect_uri", "HTTP://127.0.0.1:50211/%zz"), 201, "expires_in=600"},
 		{"fragment", with(ok, "redirect_uri", callback+"#x"), 400, invalid},
 		{"IPv6 with a query", with(ok, "redirect_uri", "http://[::1]:9/cb?a=b"), 201, created},
 		{"short state", with(ok, "state", "1234567"), 400, invalid},

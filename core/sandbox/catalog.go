@@ -80,7 +80,7 @@ func (h *Hub) catalogOf(w *workspace, s *session) *catalog {
 		if len(spec.Accounts) > 0 && !slices.Contains(spec.Accounts, account) {
 			continue
 		}
-		if earlier := specs.get(spec.Name); earlier != nil {
+		if earlier := specs.get(spec.Name); earlier != nil && !spec.Duplicate {
 			earlier.overlay(spec)
 		} else {
 			specs.add(spec.Name, &spec)

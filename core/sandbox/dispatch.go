@@ -117,12 +117,20 @@ func (h *Hub) dispatch(x *exchange, inv *invocation, t *tool, journaled bool) re
 		return inv.uncertain()
 	}
 	progress("completed")
-	r := inv.outcome(stateExecuted, businessText(cut(body, 8192)))
+	r := inv.outcome(stateExecuted, businessText(h.cutResult(body, 8192)))
 	if !succeeded {
-		r = inv.outcome(stateRejected, fmt.Sprintf("HTTP %d：%s", status, cut(errorText(body), 2048)))
+		r = inv.outcome(stateRejected, fmt.Sprintf("HTTP %d：%s", status, trim(h.cutResult(errorText(body), 2048))))
 	}
 	r.BusinessStatus = status
 	return r
+}
+
+// cutResult counts UTF-8 bytes, where an old Core counts UTF-16 units.
+func (h *Hub) cutResult(body string, limit int) string {
+	if h.oldCore() {
+		return cut(body, limit)
+	}
+	return cutBytes(body, limit)
 }
 
 func businessText(body string) string {

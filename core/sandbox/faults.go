@@ -19,6 +19,7 @@ type Fault struct {
 	//	down, drop-request  the connection is closed and nothing is processed
 	//	drop-response       the request is processed, then the connection is closed
 	//	status              nothing is processed; the answer is Status with {"error":Code} or Body
+	//	deadlock            nothing is processed; the answer is the 500 that Core gives for a database fault
 	//	garble              the request is processed; the answer is as for status
 	//	repeat              a proxy loses the answer and sends the request again; the second copy is
 	//	                    answered as for status if Status, Code or Body is set, and else processed
@@ -64,7 +65,7 @@ type fault struct {
 
 func phaseOf(kind string) (phase, error) {
 	switch kind {
-	case "down", "drop-request", "status", "hold", "gather":
+	case "down", "drop-request", "status", "deadlock", "hold", "gather":
 		return beforeProcessing, nil
 	case "rate-limit":
 		return atRateLimit, nil
@@ -74,7 +75,7 @@ func phaseOf(kind string) (phase, error) {
 		return afterProcessing, nil
 	}
 	return 0, fmt.Errorf("unknown fault %q: choose from down, drop-request, drop-response, reconcile, rate-limit, "+
-		"business-500, status, garble, repeat, hold, hold-response, hold-dispatch, gather", kind)
+		"business-500, deadlock, status, garble, repeat, hold, hold-response, hold-dispatch, gather", kind)
 }
 
 func (h *Hub) addFault(spec Fault) (Fault, error) {
@@ -154,6 +155,8 @@ func (h *Hub) interfere(x *exchange, at phase) (reply, bool) {
 		return reply{}, !h.gather(x, f)
 	case "status":
 		return f.refusal(), true
+	case "deadlock":
+		return f.reply(http.StatusInternalServerError, object{"error": internalError(x.endpoint.family)}), true
 	case "repeat":
 		h.logSecondCopy(x)
 		if f.Status != 0 || f.Code != "" || f.Body != "" {

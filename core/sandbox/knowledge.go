@@ -47,7 +47,7 @@ type hit struct {
 }
 
 func (h *Hub) hasKnowledge(w *workspace) bool {
-	return !h.oldCore() && h.switches.knowledge != knowledgeDisabled && len(w.documents) > 0
+	return h.switches.knowledge != knowledgeDisabled && len(w.documents) > 0
 }
 
 func (h *Hub) knowledgeScope(w *workspace) string {

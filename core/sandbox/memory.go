@@ -2,35 +2,31 @@ package sandbox
 
 import (
 	"encoding/json"
+	"net/http"
 	"slices"
 )
 
 const (
-	memoryMessages   = 12
-	memoryBudget     = 8000
-	memoryPerMessage = 2000
-	summarySchema    = "bailing.authorization-execution-summary.v1"
+	memoryMessages = 12
+	memoryBudget   = 8000
+	summarySchema  = "bailing.authorization-execution-summary.v1"
 )
 
-// thread is the memory of one conversation. It keeps only what a later turn can be shown.
+// thread is the memory of one conversation. It keeps only the messages that a later turn can be shown.
 type thread struct {
 	id, count int
-	recent    []object
+	recent    []message
 }
 
+type message struct{ role, content, createdAt string }
+
 func (h *Hub) remember(t *thread, role, content string) {
-	message := object{"role": role, "content": cut(content, memoryPerMessage), "created_at": stampSeconds(h.now())}
-	var summary object
-	if role == "assistant" && !h.oldCore() && json.Unmarshal([]byte(content), &summary) == nil && summary["schema_version"] == summarySchema {
-		message["kind"], message["source"], message["trust"] = "authorization_execution_summary", "agent_client", "reference_only"
-		message["content"], message["truncated"] = condense(summary)
-	}
 	t.count++
-	t.recent = append(t.recent[max(0, len(t.recent)-memoryMessages+1):], message)
+	t.recent = append(t.recent[max(0, len(t.recent)-memoryMessages+1):], message{role, content, stampSeconds(h.now())})
 }
 
 // condense rewrites a client's summary of its calls with known fields only, dropping whole calls to fit.
-func condense(summary object) (text string, truncated bool) {
+func condense(summary object, limit int) (text string, truncated bool) {
 	reported, _ := summary["invocations"].([]any)
 	claimed, _ := summary["total_invocations"].(float64)
 	total := max(len(reported), int(min(max(claimed, 0), 1e9)))
@@ -48,7 +44,7 @@ func condense(summary object) (text string, truncated bool) {
 			continue
 		}
 		longer := append(slices.Clip(kept), summarisedCall(id, stringAt(values, "tool"), stringAt(values, "last_known_state")))
-		if len(write(longer)) > memoryPerMessage {
+		if len(write(longer)) > limit {
 			break
 		}
 		kept, seen[id] = longer, true
@@ -71,14 +67,29 @@ func summarisedCall(id, tool, state string) object {
 	return fact
 }
 
-// recall returns the latest messages that fit the budget, oldest first.
-func (t *thread) recall() []object {
-	first, budget := len(t.recent), memoryBudget
-	for ; first > 0; first-- {
-		budget -= units(stringAt(t.recent[first-1], "content"))
-		if budget < 0 {
+// recall returns the latest messages that fit the budget, oldest first. Core cuts each by UTF-16
+// units, and its database refuses half a surrogate pair, which fails the turn.
+func (h *Hub) recall(t *thread, perMessage int) ([]object, error) {
+	recalled, budget := []object{}, memoryBudget
+	for _, m := range slices.Backward(t.recent) {
+		whole := trim(m.content)
+		content := cut(whole, perMessage)
+		split := content != whole && units(content) < perMessage
+		item := object{"role": m.role, "created_at": m.createdAt}
+		var summary object
+		if m.role == "assistant" && !h.oldCore() && json.Unmarshal([]byte(whole), &summary) == nil && summary["schema_version"] == summarySchema {
+			item["kind"], item["source"], item["trust"] = "authorization_execution_summary", "agent_client", "reference_only"
+			content, item["truncated"] = condense(summary, perMessage)
+			split = false
+		}
+		if budget -= units(content); budget < 0 {
 			break
 		}
+		if split {
+			return nil, refuse(http.StatusInternalServerError, internalError(runtimeAPI), "the turn could not be stored")
+		}
+		item["content"] = content
+		recalled = slices.Insert(recalled, 0, item)
 	}
-	return append([]object{}, t.recent[first:]...)
+	return recalled, nil
 }

@@ -16,6 +16,18 @@ const (
 	archiveAPI
 )
 
+// internalError is the code of an unexpected fault.
+func internalError(f family) string {
+	switch f {
+	case clientAPI, authAPI:
+		return "internal_error"
+	case archiveAPI:
+		return "conversation_audit_internal_error"
+	default:
+		return "agent_tool_internal_error"
+	}
+}
+
 const (
 	authRoot    = "/agent-auth/v1"
 	agentRoot   = "/agent-api/v1"

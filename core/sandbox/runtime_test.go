@@ -55,6 +55,8 @@ func TestCompletionRules(t *testing.T) {
 		{"usage", with(ok, "usage", object{"cost_usd": 0.5}), 200, "idempotent_replay=false"},
 		{"blank when cancelled", with(ok, "status", "cancelled", "content", " "), 400, invalid},
 		{"unknown status", with(ok, "status", "done"), 400, invalid},
+		{"usage as text and null", with(ok, "usage", object{"tool_calls": "5", "cost_usd": nil}), 200, "idempotent_replay=false"},
+		{"usage that is no number", with(ok, "usage", object{"tool_calls": "five"}), 400, invalid},
 		{"unknown usage", with(ok, "usage", object{"prompt_tokens": 1}), 400, invalid},
 		{"negative usage", with(ok, "usage", object{"tool_calls": -1}), 400, invalid},
 		{"null usage", with(ok, "usage", nil), 400, invalid},

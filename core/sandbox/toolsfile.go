@@ -34,6 +34,10 @@ type WorkspaceSpec struct {
 	System       json.RawMessage `json:"system,omitempty"`         // {name, summary, domains, boundaries}, served as given
 	Documents    []Document      `json:"documents,omitempty"`      // replaces the workspace's knowledge
 	Tools        []ToolSpec      `json:"tools,omitempty"`
+
+	PerMessageChars int      `json:"per_message_chars,omitempty"` // where memory cuts a message: 50-12000, default 2000
+	UploadMaxBytes  int      `json:"upload_max_bytes,omitempty"`  // default 6 MiB
+	UploadTypes     []string `json:"upload_types,omitempty"`      // default: PNG, JPEG and WebP
 }
 
 // Document is one piece of a workspace's knowledge.
@@ -48,6 +52,7 @@ type ToolSpec struct {
 	Name             string         `json:"name"`
 	Accounts         []string       `json:"accounts,omitempty"` // the entry applies to these accounts only
 	Remove           bool           `json:"remove,omitempty"`
+	Duplicate        bool           `json:"duplicate,omitempty"` // declared beside the earlier tool of that name
 	Description      string         `json:"description,omitempty"`
 	InputSchema      map[string]any `json:"input_schema,omitempty"`
 	Scope            string         `json:"scope,omitempty"`
@@ -145,6 +150,10 @@ func (s WorkspaceSpec) check() error {
 		return errors.New("active_limit must be between 1 and 12")
 	case s.MaxToolCalls < 0 || s.MaxToolCalls > 50:
 		return errors.New("max_tool_calls must be between 1 and 50")
+	case s.PerMessageChars != 0 && (s.PerMessageChars < 50 || s.PerMessageChars > 12000):
+		return errors.New("per_message_chars must be between 50 and 12000")
+	case s.UploadMaxBytes < 0 || s.UploadMaxBytes > maxArtifactBytes:
+		return errors.New("upload_max_bytes must be between 1 and 6291456")
 	}
 	for _, t := range s.Tools {
 		if err := t.check(); err != nil {

@@ -1,8 +1,11 @@
 package sandbox
 
 import (
+	"cmp"
+	"math"
 	"net/http"
 	"slices"
+	"strconv"
 
 	"github.com/google/uuid"
 )
@@ -97,11 +100,18 @@ func (h *Hub) startTurn(x *exchange) (any, error) {
 	if h.threads[threadKey] == nil {
 		h.threads[threadKey] = &thread{id: len(h.threads) + 1}
 	}
+	if q.onDemand && trim(cut(q.input, 2000)) == "" {
+		return nil, invalid("the start of user_input, which is the knowledge query, is blank")
+	}
+	recent, err := h.recall(h.threads[threadKey], w.PerMessageChars)
+	if err != nil {
+		return nil, err
+	}
 	r := &run{session: s, thread: h.threads[threadKey], task: bound, request: q.digest, Run: Run{
 		RunID: uuid.NewString(), Account: s.account, App: s.app, Workspace: w.Route,
 		ClientConversationID: q.conversation, ClientTurnID: q.turn, UserInput: q.input, Status: "running",
 	}}
-	r.reply = h.turnContext(w, r, q)
+	r.reply = h.turnContext(w, r, q, recent)
 	if bound != nil {
 		r.TaskID, r.reply["task_binding"] = bound.TaskID, q.binding
 	}
@@ -111,10 +121,10 @@ func (h *Hub) startTurn(x *exchange) (any, error) {
 	return r.reply, nil
 }
 
-func (h *Hub) turnContext(w *workspace, r *run, q turnRequest) object {
+func (h *Hub) turnContext(w *workspace, r *run, q turnRequest, recent []object) object {
 	context := object{
 		"instructions": w.Instructions, "page_context": q.page, "renderers": q.renderers, "governance": w.governance(),
-		"memory":      object{"summary": nil, "recent": r.thread.recall()},
+		"memory":      object{"summary": nil, "recent": recent},
 		"memory_refs": []object{{"thread_id": r.thread.id, "summary_upto_id": 0, "prior_messages": r.thread.count}},
 	}
 	h.addKnowledge(context, w, r, q.onDemand)
@@ -155,7 +165,8 @@ func (h *Hub) completeRun(x *exchange) (any, error) {
 		usage = f.object("usage")
 	}
 	for key, value := range usage {
-		n, ok := value.(float64)
+		n, ok := asNumber(value)
+		usage[key] = n
 		f.check("usage."+cut(key, 64), ok && n >= 0 &&
 			slices.Contains([]string{"input_tokens", "cached_input_tokens", "output_tokens", "total_tokens", "tool_calls", "cost_usd"}, key))
 	}
@@ -181,4 +192,21 @@ func (h *Hub) completeRun(x *exchange) (any, error) {
 		"schema_version": schema("agent-run-completion"), "run_id": r.RunID, "assistant_message_id": messageID,
 		"status": status, "idempotent_replay": replay, "completed_at": r.completedAt,
 	}, nil
+}
+
+// asNumber converts the JSON values that JavaScript's Number takes for a finite number, arrays aside.
+func asNumber(value any) (float64, bool) {
+	switch value := value.(type) {
+	case float64:
+		return value, true
+	case string:
+		n, err := strconv.ParseFloat(cmp.Or(trim(value), "0"), 64)
+		return n, err == nil && !math.IsInf(n, 0)
+	case bool:
+		if value {
+			return 1, true
+		}
+		return 0, true
+	}
+	return 0, value == nil
 }

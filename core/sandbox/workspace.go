@@ -37,7 +37,7 @@ type workspace struct {
 
 func newWorkspace(route string) *workspace {
 	return &workspace{
-		WorkspaceSpec: WorkspaceSpec{Route: route, Name: route, ActiveLimit: 8, MaxToolCalls: 5},
+		WorkspaceSpec: WorkspaceSpec{Route: route, Name: route, ActiveLimit: 8, MaxToolCalls: 5, PerMessageChars: 2000, UploadMaxBytes: maxArtifactBytes},
 		singled:       map[string]bool{},
 		catalogs:      map[string]*catalog{},
 	}
@@ -49,6 +49,11 @@ func (w *workspace) overlay(top WorkspaceSpec) {
 	w.Instructions = cmp.Or(top.Instructions, w.Instructions)
 	w.ActiveLimit = cmp.Or(top.ActiveLimit, w.ActiveLimit)
 	w.MaxToolCalls = cmp.Or(top.MaxToolCalls, w.MaxToolCalls)
+	w.PerMessageChars = cmp.Or(top.PerMessageChars, w.PerMessageChars)
+	w.UploadMaxBytes = cmp.Or(top.UploadMaxBytes, w.UploadMaxBytes)
+	if top.UploadTypes != nil {
+		w.UploadTypes = top.UploadTypes
+	}
 	if top.System != nil {
 		w.System = top.System
 	}
@@ -92,7 +97,7 @@ func (h *Hub) validMember(sessionID, appID, route string) bool {
 }
 
 func (w *workspace) profileRevision() string {
-	return digest(w.Route, w.Instructions, w.ActiveLimit, w.MaxToolCalls)
+	return digest(w.Route, w.Instructions, w.ActiveLimit, w.MaxToolCalls, w.PerMessageChars)
 }
 
 func (w *workspace) governance() object {
@@ -145,7 +150,7 @@ func (h *Hub) bootstrap(x *exchange) (any, error) {
 		"profile": object{
 			"revision": w.profileRevision(), "instructions": w.Instructions, "knowledge": knowledge, "governance": w.governance(),
 			"memory": object{
-				"recent_messages": memoryMessages, "recent_budget_chars": memoryBudget, "per_message_chars": memoryPerMessage,
+				"recent_messages": memoryMessages, "recent_budget_chars": memoryBudget, "per_message_chars": w.PerMessageChars,
 				"summary_enabled": false, "summary_max_chars": 1200,
 			},
 		},
