@@ -71,10 +71,13 @@ func Upload(ctx context.Context, g scope.Group, request Request) (*Uploaded, err
 	}
 	u.id = digests.Of("artifact", g.ID, member.Ref, cmp.Or(request.ID, digests.Of(request.Name, u.digest)))
 	url, err := u.attempt(ctx)
-	if u.sent && fault.ClassOf(err) == fault.Unavailable {
+	if u.sent && fault.ClassOf(err) == fault.Unavailable && !fault.Is(err, fault.HubPaused) {
 		url, err = u.attempt(ctx)
 	}
 	switch {
+	case fault.Is(err, fault.HubPaused):
+		// A paused Hub still answers the lookup, which found nothing published.
+		return nil, err
 	case u.recorded != nil && (fault.ClassOf(err) == fault.Unavailable || err == nil && url == ""):
 		return nil, fault.UploadPending.New("the upload is not confirmed, and may already be public").Because(err)
 	case err != nil:

@@ -79,6 +79,13 @@ func (w *Window) Merge(found Found) (names []string) {
 	}
 	loaded := w.Members[found.Ref]
 	loaded.Revision = found.Revision
+	// Even equal declarations of one name are two operations, and only Core knows which would run.
+	for _, name := range hub.DuplicateNames(found.Tools) {
+		if !slices.Contains(loaded.Quarantined, name) {
+			w.withdraw(found.Ref, func(e Entry) bool { return e.Tool.Name == name })
+			loaded.Quarantined = append(loaded.Quarantined, name)
+		}
+	}
 	for _, tool := range found.Tools {
 		if IsReserved(tool.Name) || slices.Contains(loaded.Quarantined, tool.Name) {
 			continue

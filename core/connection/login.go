@@ -218,6 +218,8 @@ func (m *Manager) obtainGrant(ctx context.Context, request LoginRequest, back *c
 	case hub.RefusedWith(err, "invalid_client"):
 		return grant, asked, fault.HubRefused.New("the Hub has no enabled app %s with workspace %s", request.App, request.Workspace).
 			Next(fault.CheckAppAndWorkspace)
+	case hub.RefusedWith(err, "rate_limited"):
+		return grant, asked, fault.HubUnavailable.New("the Hub allows only ten logins a minute to one app from one address").Next("Wait a minute, then log in again.")
 	case fault.Is(err, fault.HubBadResponse, fault.HubUnsupported, fault.HubUnreachable, fault.HubUnavailable, fault.Unauthorized):
 		return grant, asked, fault.From(err).Next("Check that %s is the Hub's address, and that it is running Core 0.7 or later.", request.HubURL)
 	case err != nil:

@@ -120,6 +120,20 @@ func (o Options) readable(state *conversation.State) error {
 	return nil
 }
 
+// learnMemoryCut is the completions' share of the proof's round. Only a scope of one
+// is sent its answers, and only a single one is worth reading ahead.
+func (o Options) learnMemoryCut(ctx context.Context, g scope.Group, state *conversation.State) []func() {
+	if len(state.Scope.Members) != 1 || len(state.Head.Owed) != 1 {
+		return nil
+	}
+	member := state.Scope.Members[0]
+	frozen, _ := o.frozen(state)
+	if !hub.MaySplitInMemory(frozen[state.Head.Owed[0].Turn][member.Ref].Content) {
+		return nil
+	}
+	return []func(){func() { g.Client(member).LearnMemoryCut(ctx) }}
+}
+
 func send(ctx context.Context, g scope.Group, state *conversation.State, options Options) (givenUp int, err error) {
 	// A missing or altered record stops a delivery before any request. Without the
 	// lock, one may only seem missing, because another command has just delivered it.
@@ -128,7 +142,7 @@ func send(ctx context.Context, g scope.Group, state *conversation.State, options
 			return 0, err
 		}
 	}
-	proof, err := g.Prove(ctx, state, scope.ToDeliver)
+	proof, err := g.Prove(ctx, state, scope.ToDeliver, options.learnMemoryCut(ctx, g, state)...)
 	if err != nil {
 		return 0, err
 	}

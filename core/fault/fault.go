@@ -49,7 +49,7 @@ type Error struct {
 	// Detail is for operators only: paths, URLs, connection names and the
 	// Hub's own words. Never a token.
 	Detail string
-	// HubCode is the Hub's own code behind a HubRefused.
+	// HubCode is the Hub's own code behind a HubRefused or HubUnavailable.
 	HubCode string
 	// Answered means that the Hub answered a request that can dispatch, as opposed
 	// to one that never left this machine.

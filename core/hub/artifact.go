@@ -10,6 +10,8 @@ import (
 	"time"
 
 	"github.com/go-json-experiment/json"
+
+	"bailinghub/core/fault"
 )
 
 // MaxArtifactBytes is the largest image that any workspace takes.
@@ -67,5 +69,26 @@ func (c *Client) artifact(ctx context.Context, id string, metadata ArtifactMetad
 	if err == nil && (r.ID != id || r.Workspace != c.Workspace || r.SessionID != c.SessionID || r.ArtifactMetadata != metadata) {
 		return "", foreign("upload")
 	}
-	return r.URL, err
+	return r.URL, withUploadAdvice(err)
+}
+
+// uploadRefusals has what happened and what to do, by the Hub's code.
+var uploadRefusals = map[string]struct{ cause, advice string }{
+	"artifact_upload_disabled":  {"uploads are switched off for this workspace", "An administrator must switch uploads on, with a storage bucket."},
+	"artifact_too_large":        {"the image is larger than this workspace takes", "Upload a smaller image, with a new id if it had one."},
+	"artifact_type_not_allowed": {"this workspace does not take this type of image", "Convert the image to a type that its administrator allows, with a new id if it had one."},
+	"artifact_storage_changed":  {"the Hub's storage was changed during this upload", "Upload it again with a new id."},
+}
+
+func withUploadAdvice(err error) error {
+	if err == nil {
+		return nil
+	}
+	refusal, known := uploadRefusals[fault.From(err).HubCode]
+	if !known {
+		return err
+	}
+	failure := fault.From(err).Next(refusal.advice)
+	failure.Message = refusal.cause + " (" + failure.HubCode + ")"
+	return failure
 }

@@ -56,6 +56,10 @@ type call struct {
 	// spends marks a request whose effect matters even if its answer is lost:
 	// a business action or a refresh token. Only then can Dispatch be unknown.
 	spends bool
+	// replays marks one that may be sent again all the same, as any that spends nothing may.
+	replays bool
+	// maxBytes is the largest answer, if that is not the usual one.
+	maxBytes int
 	// answered, if set, learns that some answer arrived, even if a resend then failed.
 	answered *bool
 }
@@ -76,7 +80,7 @@ type answer interface{ valid() bool }
 // fetch makes the call and returns its answer, named what in errors.
 func fetch[T answer](ctx context.Context, c *Client, what string, request call) (T, error) {
 	var result, nothing T
-	body, err := c.send(ctx, request)
+	body, err := c.sendPastDeadlocks(ctx, request)
 	if err == nil && (json.Unmarshal(body, &result, lenient) != nil || !result.valid()) {
 		err = malformed(what)
 	}
@@ -90,7 +94,7 @@ func fetch[T answer](ctx context.Context, c *Client, what string, request call) 
 }
 
 func (c *Client) send(ctx context.Context, request call) ([]byte, error) {
-	r := Request{Method: http.MethodGet, URL: c.URL + request.path, Header: request.header, File: request.file, Timeout: request.timeout}
+	r := Request{Method: http.MethodGet, URL: c.URL + request.path, Header: request.header, File: request.file, Timeout: request.timeout, MaxBytes: request.maxBytes}
 	var err error
 	if request.body != nil || request.file != nil {
 		r.Method = http.MethodPost

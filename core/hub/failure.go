@@ -2,9 +2,7 @@ package hub
 
 import (
 	"net/http"
-	"strconv"
 	"strings"
-	"time"
 
 	"github.com/go-json-experiment/json"
 
@@ -27,9 +25,7 @@ func classify(r Response) *fault.Error {
 	if body.Message != "" {
 		failure = failure.Detailed("%s", text.Excerpt(body.Message))
 	}
-	if seconds, err := strconv.Atoi(r.Header.Get("Retry-After")); err == nil && seconds > 0 {
-		failure.RetryAfter = time.Duration(min(seconds, 86400)) * time.Second
-	}
+	failure.RetryAfter = retryAfter(r.Header)
 	if !refusedBeforeDispatch(r.Status, body.Error, failure.Code) {
 		failure = failure.Dispatched(fault.DispatchUnknown)
 	}
@@ -57,7 +53,9 @@ func byCode(status int, code string) *fault.Error {
 	case code == "not_found" || status == http.StatusMethodNotAllowed || status == http.StatusNotImplemented:
 		return known(fault.HubUnsupported)
 	case temporary:
-		return fault.HubUnavailable.New("the Hub answered HTTP %d, %s", status, code)
+		failure := fault.HubUnavailable.New("the Hub answered HTTP %d, %s", status, code)
+		failure.HubCode = code
+		return failure
 	case status == http.StatusUnauthorized:
 		return fault.Unauthorized.New("the Hub does not accept this login")
 	case code == "route_not_allowed" || code == "audience_not_allowed" || code == "conversation_audit_authorization_invalid":

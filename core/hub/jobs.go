@@ -131,7 +131,9 @@ func (c *JobClient) exchange(ctx context.Context, r Request, status int) (answer
 		return answer, err
 	}
 	if response.Status != status {
-		return answer, c.explain(r.Method, response)
+		failure := c.explain(r.Method, response)
+		failure.RetryAfter = retryAfter(response.Header)
+		return answer, failure
 	}
 	if json.Unmarshal(response.Body, &answer, lenient) != nil || !IsUUID(answer.JobID) || answer.RequestID == "" ||
 		!answer.Terminal() && !slices.Contains([]string{"queued", "running", "dispatched"}, answer.Status) {

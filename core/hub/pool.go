@@ -8,8 +8,6 @@ import (
 	"sync"
 	"sync/atomic"
 	"time"
-
-	"bailinghub/core/fault"
 )
 
 const (
@@ -91,12 +89,9 @@ func newPool(u *url.URL, caFile string) (*pool, error) {
 		IdleConnTimeout:        90 * time.Second,
 		MaxResponseHeaderBytes: 64 << 10,
 	}
-	var proxy *url.URL
-	var err error
-	if !isLoopback(u.Hostname()) {
-		if proxy, err = http.ProxyFromEnvironment(&http.Request{URL: u}); err != nil {
-			return nil, fault.InvalidInput.New("the proxy setting cannot be used").Next("Correct HTTPS_PROXY or HTTP_PROXY.")
-		}
+	proxy, err := proxyFor(u)
+	if err != nil {
+		return nil, err
 	}
 	if proxy != nil {
 		p.http.Proxy = http.ProxyURL(proxy)

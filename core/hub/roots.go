@@ -4,6 +4,7 @@ import (
 	"crypto/tls"
 	"crypto/x509"
 	"encoding/pem"
+	"fmt"
 	"os"
 	"sync"
 
@@ -41,17 +42,29 @@ func readCAFile(name string) ([]byte, error) {
 		return nil, fault.InvalidInput.New("BAILINGHUB_CA_FILE cannot be read").Detailed("%v", err)
 	}
 	decoded, err := text.Decode("BAILINGHUB_CA_FILE", string(data))
-	if err != nil || !holdsCertificate([]byte(decoded)) {
+	if err != nil || certificatesIn([]byte(decoded)) == nil {
 		return nil, fault.InvalidInput.New("BAILINGHUB_CA_FILE holds no PEM certificate").Detailed("%s", name)
 	}
 	return []byte(decoded), nil
 }
 
-func holdsCertificate(bundle []byte) bool {
+func certificatesIn(bundle []byte) (certificates [][]byte) {
 	for block, rest := pem.Decode(bundle); block != nil; block, rest = pem.Decode(rest) {
 		if block.Type == "CERTIFICATE" && len(block.Headers) == 0 {
-			return true
+			certificates = append(certificates, block.Bytes)
 		}
 	}
-	return false
+	return certificates
+}
+
+// skippedIn explains, as the end of a sentence, a certificate in caFile that Go cannot
+// parse. It is no failure by itself, since the rest of a bundle may be all that is needed.
+func skippedIn(caFile string) string {
+	bundle, _ := readCAFile(caFile)
+	for i, certificate := range certificatesIn(bundle) {
+		if _, err := x509.ParseCertificate(certificate); err != nil {
+			return fmt.Sprintf(", and certificate %d in BAILINGHUB_CA_FILE cannot be used (%v)", i+1, err)
+		}
+	}
+	return ""
 }

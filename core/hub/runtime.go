@@ -95,13 +95,13 @@ type TurnRequest struct {
 // SharedTurn is a TurnRequest for any number of members, whose message is then
 // in memory once.
 type SharedTurn struct {
-	task *TaskBinding
+	TurnRequest
 	body sharedBody
 }
 
 // Share encodes nothing until a run is started.
 func (r TurnRequest) Share() SharedTurn {
-	return SharedTurn{r.Task, sync.OnceValues(call{body: r, size: len(r.Input)}.encode)}
+	return SharedTurn{r, sync.OnceValues(call{body: r, size: len(r.Input)}.encode)}
 }
 
 // Run is a started run with what the model needs for it.
@@ -149,7 +149,20 @@ type completed struct {
 func (c completed) valid() bool { return c.Schema == "bailing.agent-run-completion.v1" }
 
 // CompleteRun delivers a completion.
-func (c *Client) CompleteRun(ctx context.Context, runID string, completion Completion) error {
+func (c *Client) CompleteRun(ctx context.Context, runID string, completion Completion) (err error) {
+	fitted := completion
+	if fitted.Content, err = c.fitMemory(ctx, completion.Content); err != nil {
+		return err
+	}
+	err = c.complete(ctx, runID, fitted)
+	if fitted.Content != completion.Content && RefusedWith(err, "run_completion_conflict") {
+		// An earlier attempt, under another memory cut, may have sent it as it is.
+		return c.complete(ctx, runID, completion)
+	}
+	return err
+}
+
+func (c *Client) complete(ctx context.Context, runID string, completion Completion) error {
 	done, err := fetch[completed](ctx, c, "completion", call{path: agentAPI + "/runs/" + runID + "/complete", body: completion, size: len(completion.Content)})
 	if err == nil && (done.RunID != runID || done.MessageID != completion.MessageID || done.Status != completion.Status) {
 		return foreign("completion")

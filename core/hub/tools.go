@@ -2,6 +2,7 @@ package hub
 
 import (
 	"context"
+	"time"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
@@ -46,16 +47,26 @@ func (t *Tool) UnmarshalJSONFrom(decoder *jsontext.Decoder) error {
 	return t.InputSchema.Format(lenient)
 }
 
+// validTools allows a name twice, since Core passes on an operationId that a document repeats.
 func validTools(tools []Tool) bool {
-	seen := map[string]bool{}
 	for _, t := range tools {
-		if !IsToolName(t.Name) || seen[t.Name] || t.Risk != "low" && t.Risk != "medium" && t.Risk != "high" ||
+		if !IsToolName(t.Name) || t.Risk != "low" && t.Risk != "medium" && t.Risk != "high" ||
 			gjson.GetBytes(t.InputSchema, "type").Str != "object" {
 			return false
 		}
-		seen[t.Name] = true
 	}
 	return true
+}
+
+// DuplicateNames returns the names that more than one of tools has.
+func DuplicateNames(tools []Tool) (names []string) {
+	count := make(map[string]int, len(tools))
+	for _, t := range tools {
+		if count[t.Name]++; count[t.Name] == 2 {
+			names = append(names, t.Name)
+		}
+	}
+	return names
 }
 
 // ToolList is some or all of a catalog, as of one revision.
@@ -81,9 +92,12 @@ func (c *Client) Search(ctx context.Context, runID, query string, limit int) (To
 	return list, err
 }
 
+// maxCatalogBytes has room for some thousands of verbose tools. Core does not page its catalog.
+const maxCatalogBytes = 64 << 20
+
 // Catalog reads every authorized tool. The request carries no content.
 func (c *Client) Catalog(ctx context.Context) (ToolList, error) {
-	list, err := fetch[ToolList](ctx, c, "catalog", call{path: agentAPI + "/tools?route=" + c.Workspace})
+	list, err := fetch[ToolList](ctx, c, "catalog", call{path: agentAPI + "/tools?route=" + c.Workspace, maxBytes: maxCatalogBytes, timeout: 2 * time.Minute})
 	if err == nil && (list.Schema != "bailing.agent-tool-catalog.v1" || list.Route != c.Workspace) {
 		return ToolList{}, foreign("catalog")
 	}

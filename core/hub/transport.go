@@ -25,7 +25,7 @@ import (
 
 const (
 	defaultTimeout = 30 * time.Second
-	// A turn's memory and knowledge, or a whole catalog, can pass the 1 MiB
+	// A turn's memory and knowledge can pass the 1 MiB
 	// that the official SDK allows.
 	maxResponseBytes = 8 << 20
 )
@@ -40,6 +40,9 @@ type Transport struct {
 	Protocols ProtocolMemo
 	// RoundTripper replaces the network, for tests and embedding.
 	RoundTripper http.RoundTripper
+
+	// memoryCuts holds a *memoryCut by the URL of its workspace.
+	memoryCuts sync.Map
 
 	mu sync.Mutex
 	// pools is by scheme, host and port.
@@ -77,6 +80,8 @@ type Request struct {
 	// File is sent in place of Body, from its start, and is never held in memory.
 	File    *io.SectionReader
 	Timeout time.Duration
+	// MaxBytes bounds the answer, at 8 MiB by default.
+	MaxBytes int
 }
 
 // Response is a whole answer, of any status.
@@ -86,14 +91,38 @@ type Response struct {
 	Body   []byte
 }
 
-// Exchange sends r. It follows no redirect and never repeats a POST. An error
-// says through its Dispatch whether the request can have left this machine.
+// Exchange sends r. It follows no redirect, and repeats a POST only if the server
+// promised not to have read it. An error says through its Dispatch whether the
+// request can have arrived.
 func (t *Transport) Exchange(ctx context.Context, r Request) (Response, error) {
 	limited, cancel := context.WithTimeout(ctx, cmp.Or(r.Timeout, defaultTimeout))
 	defer cancel()
-	req, err := http.NewRequestWithContext(limited, r.Method, r.URL, bytes.NewReader(r.Body))
+	for resends := 0; ; resends++ {
+		req, err := t.newRequest(limited, r)
+		if err != nil {
+			return Response{}, fault.InvalidInput.New("the Hub URL cannot be used")
+		}
+		started := time.Now()
+		response, connected, err := t.roundTrip(req, cmp.Or(r.MaxBytes, maxResponseBytes))
+		if log, _ := ctx.Value(requestLogKey{}).(func(string)); log != nil {
+			log(fmt.Sprintf("%s %s %03d %s", r.Method, req.URL.Path, response.Status, time.Since(started).Round(10*time.Microsecond)))
+		}
+		switch {
+		case err == nil:
+			return response, nil
+		case refusedUnread(err) && resends < maxUnreadResends:
+		case connected:
+			return Response{}, t.networkFailure(ctx, req.URL, err).Dispatched(fault.DispatchUnknown)
+		default:
+			return Response{}, t.networkFailure(ctx, req.URL, err)
+		}
+	}
+}
+
+func (t *Transport) newRequest(ctx context.Context, r Request) (*http.Request, error) {
+	req, err := http.NewRequestWithContext(ctx, r.Method, r.URL, bytes.NewReader(r.Body))
 	if err != nil {
-		return Response{}, fault.InvalidInput.New("the Hub URL cannot be used")
+		return nil, err
 	}
 	if r.File != nil {
 		req.Body, req.ContentLength = io.NopCloser(io.NewSectionReader(r.File, 0, r.File.Size())), r.File.Size()
@@ -109,23 +138,10 @@ func (t *Transport) Exchange(ctx context.Context, r Request) (Response, error) {
 		req.Header.Set("Authorization", "Bearer "+r.Bearer)
 	}
 	maps.Copy(req.Header, r.Header)
-
-	started := time.Now()
-	response, connected, err := t.roundTrip(req)
-	if log, _ := ctx.Value(requestLogKey{}).(func(string)); log != nil {
-		log(fmt.Sprintf("%s %s %03d %s", r.Method, req.URL.Path, response.Status, time.Since(started).Round(10*time.Microsecond)))
-	}
-	if err == nil {
-		return response, nil
-	}
-	failure := networkFailure(ctx, req.URL, err)
-	if connected {
-		failure = failure.Dispatched(fault.DispatchUnknown)
-	}
-	return Response{}, failure
+	return req, nil
 }
 
-func (t *Transport) roundTrip(req *http.Request) (response Response, connected bool, err error) {
+func (t *Transport) roundTrip(req *http.Request, maxBytes int) (response Response, connected bool, err error) {
 	if err := req.Context().Err(); err != nil {
 		return response, false, err
 	}
@@ -151,17 +167,17 @@ func (t *Transport) roundTrip(req *http.Request) (response Response, connected b
 		return response, gotConn.Load(), err
 	}
 	defer answer.Body.Close()
-	body, err := io.ReadAll(io.LimitReader(answer.Body, maxResponseBytes+1))
+	body, err := io.ReadAll(io.LimitReader(answer.Body, int64(maxBytes)+1))
 	if p != nil {
 		p.noteProtocol(t.Protocols, answer)
 	}
-	if len(body) > maxResponseBytes {
-		err = fault.HubBadResponse.New("the Hub's answer is larger than %d MiB", maxResponseBytes>>20)
+	if len(body) > maxBytes {
+		err = fault.HubBadResponse.New("the Hub's answer is larger than %d MiB", maxBytes>>20)
 	}
 	return Response{answer.StatusCode, answer.Header, body}, true, err
 }
 
-func networkFailure(ctx context.Context, u *url.URL, err error) *fault.Error {
+func (t *Transport) networkFailure(ctx context.Context, u *url.URL, err error) *fault.Error {
 	if ctx.Err() != nil {
 		return fault.From(ctx.Err())
 	}
@@ -169,8 +185,9 @@ func networkFailure(ctx context.Context, u *url.URL, err error) *fault.Error {
 		return known
 	}
 	failure := fault.HubUnreachable.New("the Hub did not answer")
-	if _, ok := errors.AsType[*tls.CertificateVerificationError](err); ok {
-		failure = fault.HubUntrusted.New("the Hub's TLS certificate is not trusted")
+	_, unverified := errors.AsType[*tls.CertificateVerificationError](err)
+	if unverified || strings.Contains(err.Error(), "failed to parse certificate") {
+		failure = fault.HubUntrusted.New("the Hub's TLS certificate is not trusted%s", skippedIn(t.CAFile))
 	}
 	return failure.Detailed("%s: %s", u.Host, strings.TrimPrefix(err.Error(), "net/http: "))
 }

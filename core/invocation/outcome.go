@@ -2,6 +2,7 @@ package invocation
 
 import (
 	"cmp"
+	"strings"
 
 	"github.com/go-json-experiment/json/jsontext"
 
@@ -83,13 +84,17 @@ func (r *report) outcome() Outcome {
 	return o
 }
 
-// looksCut guesses, since the Hub cuts a result without saying so, and then
-// trims whatever indentation the cut fell in.
+// looksCut guesses, since the Hub cuts a result without saying so, by bytes or by
+// units, and then trims whatever indentation the cut fell in.
 func looksCut(state ledger.State, result string) bool {
-	const refusalUnits, indentation = 2048, 256
-	units := text.Units(result)
-	return units >= hub.MaxResultUnits || state == ledger.BusinessRejected && units >= refusalUnits ||
-		units > hub.MaxResultUnits-indentation && !jsontext.Value(result).IsValid()
+	const indentation = 256
+	limit := hub.ResultCut
+	if _, body, quoted := strings.Cut(result, "："); quoted && state == ledger.BusinessRejected {
+		result, limit = body, hub.RefusalCut
+	}
+	near := func(size int) bool { return size > limit-indentation && size <= limit }
+	units, value := text.Units(result), jsontext.Value(result)
+	return units >= limit || (near(units) || near(len(result))) && (!value.IsValid() || value.Kind() == '0')
 }
 
 // conclude gives the verdict on the call itself. What stopped this attempt,

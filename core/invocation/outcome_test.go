@@ -53,6 +53,11 @@ func TestResultsThatLookCut(t *testing.T) {
 		{ledger.Executed, `{"a":"` + strings.Repeat("x", 8170) + `"}`, false},
 		{ledger.Executed, strings.Repeat("x", 2048), false},
 		{ledger.BusinessRejected, "HTTP 409：" + strings.Repeat("x", 2048), true},
+		{ledger.Executed, `{"a":"` + strings.Repeat("单", 2728), true},
+		{ledger.Executed, `{"a":"` + strings.Repeat("单", 2727) + `"}`, false},
+		{ledger.Executed, strings.Repeat("单", 4000), false},
+		{ledger.BusinessRejected, "HTTP 409：" + strings.Repeat("单", 682), true},
+		{ledger.BusinessRejected, "HTTP 409：" + strings.Repeat("单", 500), false},
 	} {
 		if looksCut(c.state, c.result) != c.want {
 			t.Errorf("%s of %d bytes: want %v", c.state, len(c.result), c.want)

@@ -3,6 +3,7 @@ package invocation
 import (
 	"cmp"
 	"context"
+	"time"
 
 	"bailinghub/core/conversation"
 	"bailinghub/core/fault"
@@ -60,6 +61,11 @@ func (t *tracker) confirmRefusal(ctx context.Context, before ledger.Call, refusa
 	case err == nil && (!receipt.Untouched() || before.NeverRan() && receipt.Result != nil && receipt.Result.State != hub.InProgress):
 		t.learnReceipt(receipt)
 		return rejectionIn(refusal)
+	case err == nil && fault.Is(refusal, fault.TaskConcurrency) && !before.ReadOnly && (before.NeverRan() || before.RateLimited()):
+		// The Hub has reserved the write's share of the task's budget, which only running it puts to use.
+		t.call.RetryAt = time.Time{}
+		t.learn(hub.Result{State: hub.RejectedBeforeDispatch, AutoRetry: true, RetryAfterMS: defaultRetryDelay.Milliseconds(), Text: fault.TaskConcurrency.Meaning})
+		return nil
 	}
 	if err == nil || fault.Is(err, fault.InvocationNotFound) {
 		t.call = &before

@@ -145,9 +145,13 @@ func (s *sender) wanted() (tool, ref string) {
 
 func windowOf(member conversation.Member, tools *hub.ToolList, name string) *catalog.Window {
 	window := &catalog.Window{}
-	if i := slices.IndexFunc(tools.Tools, func(t hub.Tool) bool { return t.Name == name }); i >= 0 {
-		window.Merge(catalog.Found{Ref: member.Ref, Revision: tools.Revision, Tools: tools.Tools[i : i+1]})
+	var named []hub.Tool
+	for _, tool := range tools.Tools {
+		if tool.Name == name {
+			named = append(named, tool)
+		}
 	}
+	window.Merge(catalog.Found{Ref: member.Ref, Revision: tools.Revision, Tools: named})
 	return window
 }
 

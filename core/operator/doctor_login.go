@@ -13,6 +13,7 @@ import (
 	"bailinghub/core/fault"
 	"bailinghub/core/hub"
 	"bailinghub/core/scope"
+	"bailinghub/core/words"
 )
 
 // checkLogins asks about all logins in one round, and about each Hub once.
@@ -52,7 +53,7 @@ func (h Home) checkLogin(ctx context.Context, exam Examination, name string, c c
 	if item, needed := loginItem(c); needed {
 		login.Status, login.Summary, login.Fix = "warning", item.Summary, fault.Advise(fault.SeeOpenItems)
 	}
-	checks = append(checks, login)
+	checks = append(checks, login, checkTools(ctx, name+" tools", h.Connections.Client(c.Binding)))
 	if alsoHub {
 		checks = append(checks, checkFeatures(ctx, name+" features", h.Connections.Client(c.Binding)))
 	}
@@ -90,4 +91,17 @@ func checkFeatures(ctx context.Context, name string, client *hub.Client) Check {
 	answer := map[bool]string{true: "yes", false: "no"}
 	summary := fmt.Sprintf("receipts %s, cross-system %s, tasks %s, knowledge %s", answer[receipts], answer[cross], answer[tasks.Supported], answer[knowledge.Enabled])
 	return finding(name, summary, fault.Worst(receiptsErr, crossErr, tasksErr, knowledgeErr))
+}
+
+func checkTools(ctx context.Context, name string, client *hub.Client) Check {
+	catalog, err := client.Catalog(ctx)
+	if hub.RefusedWith(err, "agent_direct_disabled") {
+		return Check{Name: name, Status: "warning", Summary: "they are switched off for this workspace", Fix: fault.Advise("Ask the Hub's administrator, unless it only offers knowledge.")}
+	}
+	check := finding(name, words.Count(len(catalog.Tools), "tool"), err)
+	if twice := hub.DuplicateNames(catalog.Tools); twice != nil {
+		check.Status, check.Fix = "warning", fault.Advise("The business system's OpenAPI document must use each operationId once.")
+		check.Summary += ", with " + words.Count(len(twice), "name") + " declared twice and withheld"
+	}
+	return check
 }

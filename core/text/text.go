@@ -33,9 +33,12 @@ func CompareUnits(a, b string) int {
 }
 
 // Trim is JavaScript's trim: U+FEFF is space, and U+0085 is not.
-func Trim(s string) string {
-	return strings.TrimFunc(s, func(r rune) bool { return r == '\uFEFF' || r != '\u0085' && unicode.IsSpace(r) })
-}
+func Trim(s string) string { return strings.TrimFunc(s, isSpace) }
+
+// TrimStart is Trim for the start of s only.
+func TrimStart(s string) string { return strings.TrimLeftFunc(s, isSpace) }
+
+func isSpace(r rune) bool { return r == '\uFEFF' || r != '\u0085' && unicode.IsSpace(r) }
 
 // Blank reports whether the Hub would see no text in s.
 func Blank(s string) bool { return Trim(s) == "" }

@@ -45,14 +45,18 @@ func (o *opening) negotiate(ctx context.Context) []func() {
 	for _, member := range o.members {
 		o.attempts[member.Ref] = &attempt{}
 	}
-	if !o.turn.OnDemand {
-		return nil
+	var round []func()
+	if len(o.members) > 0 && hub.MaySplitInMemory(o.input) {
+		round = append(round, func() { o.Client(o.members[0]).LearnMemoryCut(ctx) })
 	}
-	return scope.ForEach(o.members, func(_ int, member conversation.Member) {
+	if !o.turn.OnDemand {
+		return round
+	}
+	return append(round, scope.ForEach(o.members, func(_ int, member conversation.Member) {
 		a := o.attempts[member.Ref]
 		support, err := o.Client(member).KnowledgeSupport(ctx)
 		a.onDemand, a.knowledge, a.failure = support.Supported, support.Enabled, err
-	})
+	})...)
 }
 
 // start sends the runs in one round and records them. A failed start loses
