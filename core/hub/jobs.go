@@ -133,6 +133,7 @@ func (c *JobClient) exchange(ctx context.Context, r Request, status int) (answer
 	if response.Status != status {
 		failure := c.explain(r.Method, response)
 		failure.RetryAfter = retryAfter(response.Header)
+		failure.Answered = r.Method == http.MethodPost
 		return answer, failure
 	}
 	if json.Unmarshal(response.Body, &answer, lenient) != nil || !IsUUID(answer.JobID) || answer.RequestID == "" ||

@@ -116,7 +116,7 @@ func (s *Service) send(ctx context.Context, request hub.JobRequest, r record, ma
 			job = hub.Job{JobID: job.JobID, RequestID: job.RequestID, Status: job.Status}
 			return Receipt{Job: job, Replayed: replayed, Unsaved: records.Put(ctx, s.store, key, r)}, nil
 		}
-		mayHaveArrived = mayHaveArrived || fault.From(err).Dispatch != fault.NotDispatched
+		mayHaveArrived = mayHaveArrived || leavesDoubt(err)
 		// If the id belongs to another job, no attempt of ours can have made one.
 		if !mayHaveArrived || fault.Is(err, fault.IDConflict) {
 			return s.release(ctx, key, err)
@@ -125,6 +125,13 @@ func (s *Service) send(ctx context.Context, request hub.JobRequest, r record, ma
 			return Receipt{}, unconfirmed("the Hub may have the job, and has not confirmed it", err)
 		}
 	}
+}
+
+// leavesDoubt reports a failure after which the job may exist. A proxy may have sent
+// the request twice, so a passing refusal, such as a pause, may be of the second copy.
+func leavesDoubt(err error) bool {
+	failure := fault.From(err)
+	return failure.Dispatch != fault.NotDispatched || failure.Answered && fault.ClassOf(err) == fault.Unavailable
 }
 
 // checkStranger looks at a job that was submitted under our request id from

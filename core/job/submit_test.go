@@ -22,7 +22,7 @@ func lostAnswers(times int) sandbox.Fault {
 	return sandbox.Fault{Kind: "drop-response", On: "job-submit", Times: times}
 }
 
-// A refusal frees the request id, unless an earlier attempt may have arrived.
+// A refusal frees the request id, unless an earlier attempt, or a proxy's copy, may have arrived.
 func TestRefusals(t *testing.T) {
 	for _, c := range []struct {
 		status int
@@ -41,8 +41,13 @@ func TestRefusals(t *testing.T) {
 		t.Run(fmt.Sprint(c.status, " at once"), func(t *testing.T) {
 			l := newLab(t)
 			l.fault(answer(c.status, c.body))
+			if c.code == fault.HubPaused {
+				l.submit("r", "first", nil)
+				l.wantHub(1, 2)
+				return
+			}
 			_, failure := l.submit("r", "first", c.code)
-			if failure.Dispatch != fault.NotDispatched || c.status != 503 && !strings.HasPrefix(c.body, `{"error":"`+failure.Detail+`"`) {
+			if failure.Dispatch != fault.NotDispatched || !strings.HasPrefix(c.body, `{"error":"`+failure.Detail+`"`) {
 				t.Errorf("got %+v", failure)
 			}
 			l.submit("r", "corrected", nil)
