@@ -120,24 +120,36 @@ func (h *harness) drain() {
 	}
 }
 
-func (h *harness) prepare(cmd command) *child {
-	c := &child{run: h.begin(cmd), cmd: exec.Command(must(binary()), cmd.args...)}
+func (h *harness) program(args ...string) *exec.Cmd {
+	cmd := exec.Command(must(binary()), args...)
 	for name, value := range h.variables() {
-		c.cmd.Env = append(c.cmd.Env, name+"="+value)
+		cmd.Env = append(cmd.Env, name+"="+value)
 	}
 	// No test may reach the developer's own keyring.
-	c.cmd.Env = append(c.cmd.Env, "DBUS_SESSION_BUS_ADDRESS=unix:path="+filepath.Join(scratch, "no-bus"))
+	cmd.Env = append(cmd.Env, "DBUS_SESSION_BUS_ADDRESS=unix:path="+filepath.Join(scratch, "no-bus"))
+	return cmd
+}
+
+func (h *harness) prepare(cmd command) *child {
+	c := &child{run: h.begin(cmd), cmd: h.program(cmd.args...)}
 	c.keyboard, c.cmd.Stdout, c.cmd.Stderr = must(c.cmd.StdinPipe()), &c.stdout, &c.stderr
 	return c
 }
 
-// finish records a child that has been waited for. Only a signal gives -1.
+// noExit is the exit code of a command that a signal ended.
+const noExit = -1
+
+// finish records a child that has been waited for.
 func (h *harness) finish(c *child) *run {
 	c.exit, c.run.stdout, c.run.stderr = c.cmd.ProcessState.ExitCode(), c.stdout.Bytes(), c.stderr.Bytes()
-	c.dead, c.struck = c.exit == -1, c.exit == -1
-	if c.dead {
-		h.doubtStarts(c.run)
+	return h.conclude(c.run)
+}
+
+func (h *harness) conclude(r *run) *run {
+	r.dead, r.struck = r.exit == noExit, r.exit == noExit
+	if r.dead {
+		h.doubtStarts(r)
 	}
-	h.end(c.run)
-	return c.run
+	h.end(r)
+	return r
 }

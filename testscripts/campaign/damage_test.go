@@ -59,7 +59,7 @@ func TestDamagedHomes(t *testing.T) {
 		for _, tool := range []string{noteTool, refundTool} {
 			for _, label := range damagedHome(t, way, tool, "", "") {
 				for _, damage := range slices.Sorted(maps.Keys(damages)) {
-					if random.IntN(size(4, 1)) == 0 {
+					if sampled(random, 4) {
 						damagedHome(t, way, tool, damage, label)
 					}
 				}

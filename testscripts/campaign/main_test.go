@@ -12,6 +12,7 @@ import (
 	"flag"
 	"fmt"
 	"maps"
+	"math/rand/v2"
 	"os"
 	"runtime"
 	"runtime/debug"
@@ -25,7 +26,9 @@ import (
 
 var (
 	long = os.Getenv("BAILINGHUB_TEST_LONG") == "1"
-	seed uint64
+	// percent is how much of the long run is made.
+	percent int
+	seed    uint64
 	// scratch holds the built binary and the image to upload.
 	scratch string
 )
@@ -33,9 +36,14 @@ var (
 // size picks a number for the quick run or the long one.
 func size(quick, full int) int {
 	if long {
-		return full
+		return max(quick, full*percent/100)
 	}
 	return quick
+}
+
+// sampled draws whether to try a case, of which the quick run tries one in so many.
+func sampled(random *rand.Rand, oneIn int) bool {
+	return random.IntN(oneIn) == 0 || long && random.IntN(100) < percent
 }
 
 func TestMain(m *testing.M) {
@@ -55,6 +63,9 @@ func TestMain(m *testing.M) {
 func prepare() (err error) {
 	if seed, err = strconv.ParseUint(cmp.Or(os.Getenv("BAILINGHUB_TEST_SEED"), "1"), 10, 64); err != nil {
 		return fmt.Errorf("BAILINGHUB_TEST_SEED: %w", err)
+	}
+	if percent, err = strconv.Atoi(cmp.Or(os.Getenv("BAILINGHUB_TEST_PERCENT"), "100")); err != nil {
+		return fmt.Errorf("BAILINGHUB_TEST_PERCENT: %w", err)
 	}
 	// These are defaults: the command line is parsed later.
 	for name, value := range map[string]any{"seed": seed, "checks": size(10, 1500), "nofailfile": true, "shrinktime": "10s"} {

@@ -30,7 +30,7 @@ func TestClosedPipes(t *testing.T) {
 	}
 	for _, sc := range scenarios {
 		for _, shape := range shapes {
-			if random.IntN(size(20, 1)) == 0 {
+			if sampled(random, 20) {
 				closePipesIn(t, sc, shape)
 			}
 		}

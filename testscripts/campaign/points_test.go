@@ -121,7 +121,7 @@ func tryEveryPoint(t *testing.T, random *rand.Rand, base trial) {
 	figures.add("failure points: commands in their settings", 1)
 	figures.add("failure points: store operations and requests", len(undisturbed.trace))
 	try := func(tr trial, then string, oneIn int) {
-		if random.IntN(size(oneIn, 1)) > 0 {
+		if !sampled(random, oneIn) {
 			return
 		}
 		name := fmt.Sprintf("%s: %s %q #%d, %s", setting, tr.fault.mishap, tr.fault.at, tr.fault.skip+1, then)
