@@ -13,6 +13,8 @@ import (
 	"bailinghub/core/words"
 )
 
+const callIDHelp = "ID is an invocation id, its first 8 or more characters, or the --id of a `call` or batch row."
+
 func invocationCommand() *command {
 	return &command{
 		name: "invocation", summary: "Find, read, resume, settle and cancel earlier calls", example: "bailinghub invocation list --all --state open", forModel: true,
@@ -23,23 +25,23 @@ func invocationCommand() *command {
 			run:     oneOrAll(withConversation(runInvocationList), runInvocationListAll),
 		}, {
 			name: "inspect", args: "ID", summary: "Read a call's receipt; this never runs it", forModel: true,
-			example: `bailinghub invocation inspect "$id"`, flags: inConversation(),
+			about: callIDHelp, example: "bailinghub invocation inspect 3fa9c2d1e07b\nbailinghub invocation inspect refund-0412", flags: inConversation(),
 			run: func(s *step) (result, error) { return shownOutcome(s.client.Inspect(s.ctx, s.callID())) },
 		}, {
 			name: "resume", args: "[ID]", summary: "Continue a call, which runs it if it is approved", forModel: true,
-			about:   "Needs no open turn. With --all, takes only the calls that a person has approved.",
+			about:   "Needs no open turn. With --all, takes only the calls that a person has approved.\n" + callIDHelp,
 			example: "bailinghub invocation resume \"$id\" --wait 10m\nbailinghub invocation resume --all --dry-run",
 			flags: inConversation(waitFlag(), allFlag("approved call"), boolFlag("dry-run", "with --all, only show what would run"),
 				boolFlag("rate-limited", "with --all, also run the calls that only a rate limit holds back")),
 			run: oneOrAll(runInvocationResume, runInvocationResumeAll),
 		}, {
 			name: "settle", args: "ID", summary: "Record a person's verdict on an open call", forModel: true,
-			about:   "Check the business system first. The verdict is local, and the call is never resumed again.",
+			about:   "Check the business system first. The verdict is local, and the call is never resumed again.\n" + callIDHelp,
 			example: `bailinghub invocation settle "$id" --outcome applied`,
 			flags:   inConversation(stringFlag("outcome", "what really happened: `applied|not-applied|abandoned`")), run: runInvocationSettle,
 		}, {
 			name: "cancel", args: "ID", summary: "Withdraw a call that has not run, so that nothing here resumes it", forModel: true,
-			about:   "Its id stays closed. An approval stays open on the Hub, but approving it runs nothing.",
+			about:   "Its id stays closed. An approval stays open on the Hub, but approving it runs nothing.\n" + callIDHelp,
 			example: `bailinghub invocation cancel "$id"`, flags: inConversation(), run: runInvocationCancel,
 		}},
 	}
@@ -156,16 +158,22 @@ func writeCalls(out *screen, calls []invocation.Listed) {
 		out.line("No calls.")
 		return
 	}
-	// An invocation id must stay whole to be copied, which leaves a table no room.
 	for _, c := range calls {
-		state := inWords(c.State)
-		if c.Settled != "" {
-			state = "settled as " + c.Settled
-		} else if !c.RetryAt.IsZero() && c.State == ledger.RejectedBeforeDispatch {
-			state = "rate-limited"
-		}
-		out.line("%s: %s, made %s", c.Tool, state, words.Relative(c.CreatedAt))
+		state := describeState(c.State, c.Settled, !c.RetryAt.IsZero())
+		out.line("%s  %s: %s, made %s", ledger.ShortID(c.ID), c.Tool, state, words.Relative(c.CreatedAt))
 		out.line("  conversation %s, turn %s, call %s", clipped(c.Conversation, 24), clipped(c.Turn, 8), clipped(c.CallID, 18))
-		out.line("  %s", c.ID)
 	}
+}
+
+// describeState says where a stored call stands.
+func describeState(state ledger.State, settled string, mayBeRetried bool) string {
+	switch {
+	case settled == ledger.Cancelled:
+		return "cancelled"
+	case settled != "":
+		return "settled as " + settled
+	case mayBeRetried && state == ledger.RejectedBeforeDispatch:
+		return "rate-limited"
+	}
+	return inWords(state)
 }

@@ -134,6 +134,6 @@ func writeOutcome(out *screen, o *invocation.Outcome) {
 		out.line("(The Hub cut this result.)")
 	}
 	if !o.OK {
-		out.line("Invocation %s", o.ID)
+		out.line("Invocation %s", ledger.ShortID(o.ID))
 	}
 }

@@ -57,26 +57,54 @@ func (c *Client) OpenMCP(ctx context.Context, names []string, conversationID str
 // CallID names an earlier call. If Conversation is set, the call must be in it, so
 // that a host can never reach another conversation's call.
 type CallID struct {
+	// Invocation is an invocation id, the id of a `call` or batch row, or a unique
+	// prefix of an invocation id. They are tried in that order.
 	Invocation   string
 	Conversation *string
 }
 
-// onCall also ends the turn of a `call` whose invocation has just been closed.
-func (c *Client) onCall(ctx context.Context, id CallID, finish bool, run func(scope.Group) (invocation.Outcome, error)) (*invocation.Outcome, error) {
+// callOperation is done to one call of a conversation.
+type callOperation func(ctx context.Context, g scope.Group, invocationID string) (invocation.Outcome, error)
+
+// onCall takes the id for an invocation id first, which needs no search.
+func (c *Client) onCall(ctx context.Context, id CallID, run callOperation) (*invocation.Outcome, error) {
 	return everywhere(ctx, c, func(operator.Home) (*invocation.Outcome, error) {
-		g, err := c.conversationOf(ctx, id)
-		if err != nil {
-			return nil, err
+		outcome, err := c.onInvocation(ctx, id, run)
+		if !fault.Is(err, fault.InvocationUnbound) {
+			return outcome, err
 		}
-		outcome, err := run(g)
-		if fault.Is(err, fault.InvocationUnbound) {
-			err = fault.From(err).Detailed("looked in %q", g.ID)
+		meant, searchErr := invocation.Identify(ctx, ledger.Ledger{Store: c.connections.Store}, id.Invocation, id.Conversation)
+		switch {
+		case searchErr != nil:
+			return nil, searchErr
+		case meant == "":
+			return outcome, err
 		}
-		if finish {
+		return c.onInvocation(ctx, CallID{meant, id.Conversation}, run)
+	})
+}
+
+func (c *Client) onInvocation(ctx context.Context, id CallID, run callOperation) (*invocation.Outcome, error) {
+	g, err := c.conversationOf(ctx, id)
+	if err != nil {
+		return nil, err
+	}
+	outcome, err := run(ctx, g, id.Invocation)
+	if fault.Is(err, fault.InvocationUnbound) {
+		err = fault.From(err).Detailed("looked in %q", g.ID)
+	}
+	return &outcome, err
+}
+
+// thenFinish also ends the turn of a `call` whose invocation run has just closed.
+func thenFinish(run callOperation) callOperation {
+	return func(ctx context.Context, g scope.Group, invocationID string) (invocation.Outcome, error) {
+		outcome, err := run(ctx, g, invocationID)
+		if !fault.Is(err, fault.InvocationUnbound) {
 			operator.FinishOwned(ctx, g)
 		}
-		return &outcome, err
-	})
+		return outcome, err
+	}
 }
 
 func (c *Client) conversationOf(ctx context.Context, id CallID) (scope.Group, error) {
@@ -88,14 +116,14 @@ func (c *Client) conversationOf(ctx context.Context, id CallID) (scope.Group, er
 
 // Inspect reads a call's receipt. It never runs the call.
 func (c *Client) Inspect(ctx context.Context, id CallID) (*invocation.Outcome, error) {
-	return c.onCall(ctx, id, false, func(g scope.Group) (invocation.Outcome, error) { return invocation.Inspect(ctx, g, id.Invocation) })
+	return c.onCall(ctx, id, invocation.Inspect)
 }
 
 // Resume continues a call, which runs it if it is approved. It needs no open turn.
 func (c *Client) Resume(ctx context.Context, id CallID, wait invocation.Wait) (*invocation.Outcome, error) {
-	return c.onCall(ctx, id, true, func(g scope.Group) (invocation.Outcome, error) {
-		return invocation.Resume(ctx, g, id.Invocation, invocation.Resumption{Wait: wait})
-	})
+	return c.onCall(ctx, id, thenFinish(func(ctx context.Context, g scope.Group, invocationID string) (invocation.Outcome, error) {
+		return invocation.Resume(ctx, g, invocationID, invocation.Resumption{Wait: wait})
+	}))
 }
 
 // Settle records a person's verdict on an open call.
@@ -111,14 +139,14 @@ func (c *Client) Settle(ctx context.Context, id CallID, verdict string) (*invoca
 			return &invocation.Outcome{State: settled.State, OK: settled.Applied(), Settled: verdict}, nil
 		}
 	}
-	return c.onCall(ctx, id, true, func(g scope.Group) (invocation.Outcome, error) {
-		return invocation.Settle(ctx, g, id.Invocation, verdict)
-	})
+	return c.onCall(ctx, id, thenFinish(func(ctx context.Context, g scope.Group, invocationID string) (invocation.Outcome, error) {
+		return invocation.Settle(ctx, g, invocationID, verdict)
+	}))
 }
 
 // Cancel withdraws a call that has provably not run.
 func (c *Client) Cancel(ctx context.Context, id CallID) (*invocation.Outcome, error) {
-	return c.onCall(ctx, id, true, func(g scope.Group) (invocation.Outcome, error) { return invocation.Cancel(ctx, g, id.Invocation) })
+	return c.onCall(ctx, id, thenFinish(invocation.Cancel))
 }
 
 // ResumeAll runs every call that a person has approved.

@@ -53,6 +53,7 @@ var (
 	InvocationNotFound     = define("invocation_not_found", Unknown, "The Hub has no record of a call that may have run.", neverRepeat)
 	InvocationConflict     = define("invocation_conflict", Unknown, "The Hub holds another call under this invocation id.", neverRepeat)
 	InvocationUnbound      = define("invocation_binding_unavailable", Invalid, "This conversation has no such invocation.", "Use an invocation_id that a call in this conversation returned.")
+	AmbiguousID            = define("ambiguous_id", Invalid, "More than one call matches the id or prefix.", "Use one of the invocation ids listed.")
 	NotCancellable         = define("not_cancellable", Conflict, "The call has run or may have, so it cannot be withdrawn.", "Inspect the invocation.")
 	AlreadySettled         = define("already_settled", Conflict, "The call already has a definite result or another verdict.", "Inspect the invocation.")
 )

@@ -42,7 +42,7 @@ type Resumption struct {
 func Locate(ctx context.Context, connections *connection.Manager, id string) (scope.Group, error) {
 	call, err := ledger.Ledger{Store: connections.Store}.ByInvocation(ctx, id)
 	if call == nil {
-		return scope.Group{}, cmp.Or[error](err, fault.InvocationUnbound.New("no call here has this invocation id").Next(fault.ListAllCalls))
+		return scope.Group{}, cmp.Or[error](err, fault.InvocationUnbound.New("no call here has this id").Next(fault.ListAllCalls))
 	}
 	return scope.Open(connections, call.Conversation)
 }
