@@ -16,12 +16,12 @@ import (
 
 func conversationCommand() *command {
 	return &command{
-		name: "conversation", summary: "List, abandon and prune conversations", example: "bailinghub conversation list",
+		name: "conversation", summary: "List, continue, abandon and prune conversations", example: "bailinghub conversation list",
 		children: []*command{{
 			name: "list", summary: "List every conversation in the home", example: "bailinghub conversation list --state blocked",
 			about: "As text, the latest comes last and long ids are shortened.", run: runConversationList,
 			flags: []cli.Flag{stringFlag("state", "only those in this `STATE`: open, idle, blocked, abandoned, pruned, draft or chat")},
-		}, {
+		}, continueCommand(), {
 			name: "abandon", args: "[ID]", summary: "Close a conversation and write off what can never be delivered",
 			about:   "Delivers what it can first. The text stays, for `archive export`; open calls stay until they are settled.",
 			example: "bailinghub conversation abandon ticket-812",

@@ -34,7 +34,7 @@ func invocationCommand() *command {
 			flags: inConversation(waitFlag(), allFlag("approved call"), boolFlag("dry-run", "with --all, only show what would run"),
 				boolFlag("rate-limited", "with --all, also run the calls that only a rate limit holds back")),
 			run: oneOrAll(runInvocationResume, runInvocationResumeAll),
-		}, {
+		}, watchCommand(), {
 			name: "settle", args: "ID", summary: "Record a person's verdict on an open call", forModel: true,
 			about:   "Check the business system first. The verdict is local, and the call is never resumed again.\n" + callIDHelp,
 			example: `bailinghub invocation settle "$id" --outcome applied`,

@@ -28,7 +28,8 @@ type command struct {
 	forModel bool
 	// standalone is for a command, and all below it, that needs no client and no home.
 	standalone bool
-	// lasting is for a command that keeps stdin or stdout until it is stopped.
+	// lasting is for a command that keeps stdin or stdout until it is stopped,
+	// unless it has --once.
 	lasting  bool
 	run      func(*step) (result, error)
 	children []*command
@@ -109,7 +110,7 @@ func (s *step) act(chosen *command) (result, error) {
 		s.ctx, cancel = context.WithTimeout(s.ctx, limit)
 		defer cancel()
 	}
-	if chosen.lasting && s.shared != nil {
+	if chosen.lasting && !s.flags.Bool("once") && s.shared != nil {
 		return result{}, s.usage("this command needs a process of its own")
 	}
 	if !slices.ContainsFunc(s.line.path, func(c *command) bool { return c.standalone }) {

@@ -1,6 +1,7 @@
 package commands
 
 import (
+	"cmp"
 	"strconv"
 	"strings"
 
@@ -43,7 +44,7 @@ func turnCommand() *command {
 			flags: withMessage("the final answer's", stringFlag("status", "how it ended: `completed|failed|cancelled`; default completed"),
 				stringFlag("model", "the `NAME` of the model"), stringFlag("usage", "the provider's usage object as `JSON`, or an array of them to sum")),
 			run: withTurn(runTurnComplete),
-		}, {
+		}, notifyCommand(), {
 			name: "show", summary: "Show a turn and its runs, without asking the Hub", example: "bailinghub turn show --get state", forModel: true,
 			flags: inTurn(), run: withConversation(runTurnShow),
 		}},
@@ -107,6 +108,9 @@ func writeStarted(out *screen, started *turn.Started) {
 		rows = append(rows, []string{entry.Ref, entry.Label, system, inWords(entry.State)})
 	}
 	out.table([]string{"REF", "ACTS AS", "SYSTEM", "STATE"}, rows)
+	for _, call := range started.EarlierCalls {
+		out.line("Earlier: %s %s", cmp.Or(call.Tool, "an unreadable call"), inWords(call.State))
+	}
 	if names := businessTools(started.Tools); names != nil {
 		out.line("Tools: %s", strings.Join(names, ", "))
 	}

@@ -81,7 +81,7 @@ func (p *process) expect(ts *testscript.TestScript, want string) {
 	}
 	notJSON := func(arg string) bool {
 		name, _, _ := strings.Cut(arg, "=")
-		return slices.Contains([]string{"--get", "--output", "--help", "-h", "help", "export", "completion", "demo", "mcp"}, name)
+		return slices.Contains([]string{"--get", "--output", "--help", "-h", "help", "export", "completion", "demo", "mcp", "watch"}, name)
 	}
 	if code < 0 || slices.ContainsFunc(p.cmd.Args, notJSON) {
 		return

@@ -37,6 +37,11 @@ func (r Registry) newest(c Connection) (Connection, bool) {
 	return r.find(func(other Connection) bool { return other.samePerson(c) && other.LoggedIn() && !other.CleanupRequired })
 }
 
+// CurrentLogin finds the login that now stands for the person of an earlier one.
+func (r Registry) CurrentLogin(earlier Binding, identity string) (Connection, bool) {
+	return r.newest(Connection{Binding: earlier, Identity: identity})
+}
+
 // enrolment is what a new login changed in the registry.
 type enrolment struct {
 	fresh    Connection

@@ -54,17 +54,23 @@ func (s *State) RequireAbsent(record string) error {
 }
 
 // OpenCalls loads the open calls, oldest first.
-func (s *State) OpenCalls() (calls []*ledger.Call, err error) {
+func (s *State) OpenCalls() ([]*ledger.Call, error) {
+	calls, err := s.ReadableOpenCalls()
+	if err != nil {
+		return nil, err
+	}
+	return calls, nil
+}
+
+// ReadableOpenCalls is OpenCalls where a record that cannot be read hides no other.
+func (s *State) ReadableOpenCalls() (calls []*ledger.Call, failure error) {
 	for _, open := range s.Head.OpenCalls {
 		call, err := s.ownCall(open.Record)
-		if err != nil {
-			return nil, err
-		}
-		if call.Open() {
+		if failure = cmp.Or(failure, err); call.Open() {
 			calls = append(calls, call)
 		}
 	}
-	return oldestFirst(calls), s.leftBehind(openCall)
+	return oldestFirst(calls), cmp.Or(failure, s.leftBehind(openCall))
 }
 
 func oldestFirst(calls []*ledger.Call) []*ledger.Call {

@@ -41,6 +41,8 @@ type Head struct {
 	// turns were answered while there were any.
 	Unreported []LateOutcome `json:"unreported,omitempty"`
 	AnsweredAt []time.Time   `json:"answered_at,omitempty"`
+	// Continues is set in a conversation that continues another.
+	Continues *Continuation `json:"continues,omitzero"`
 	// Format1 is set until the calls of an older conversation are in the ledger.
 	Format1 *format1Calls `json:"format1_calls,omitzero"`
 	// Recent is the newest journal entries, not yet in files of their own.

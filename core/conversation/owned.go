@@ -70,7 +70,7 @@ func (s *State) CallID(turn, name string) ledger.ID {
 	case ledger.ByMCP:
 		return ledger.ID{Owner: ledger.ByMCP, Space: s.requestSpace(), Name: name}
 	}
-	return ledger.ID{Space: s.ID, Turn: turn, Name: name}
+	return ledger.ID{Space: s.first(), Turn: turn, Name: name}
 }
 
 // requestSpace is where MCP request ids are unique: in the --conversation, or

@@ -155,6 +155,7 @@ func (tx *Tx) saveScope(scope Scope) error {
 			return stores.Corrupt(tx.key("scope"), "older than the conversation's other records")
 		}
 		tx.Head = Head{DigestKey: rand.Text(), Outbox: Outbox{ClientID: uuid.NewString()}, UpdatedAt: now()}
+		tx.inheritance.applyTo(&tx.Head)
 		if err := headKind.Save(tx.ctx, tx.store, tx.key("head"), revision, tx.Head); err != nil {
 			return err
 		}

@@ -65,7 +65,7 @@ func (s *State) Turn(id string) (*Turn, error) {
 	if s.IsOpen(id) {
 		return s.Head.Turn, nil
 	}
-	ended, err := s.entry("turn-" + s.turnKey(id))
+	ended, err := s.entryInLine("turn-"+s.turnKey(id), sharedTurnName(id))
 	return ended.Turn, err
 }
 
@@ -134,6 +134,7 @@ func (tx *Tx) BeginTurn(id, message string, onDemand bool) *Turn {
 	}
 	tx.Head.Turn = turn
 	tx.Head.Turns++
+	tx.guardEarlierWrites(id)
 	tx.appendEvents(Event{Turn: id, Kind: hub.TurnStart})
 	tx.appendMessage(id, hub.UserMessage, message)
 	return turn
@@ -143,7 +144,7 @@ func (tx *Tx) BeginTurn(id, message string, onDemand bool) *Turn {
 // already saved. In an ended turn it is saved as an aside.
 func (tx *Tx) AddMessage(turn *Turn, id, kind, content string) (replayed bool, err error) {
 	name, digest := "message-"+digests.Of(turn.ID, id)[:32], tx.Head.Digest(kind, content)
-	switch known, err := tx.entry(name); {
+	switch known, err := tx.entryInLine(name, name); {
 	case err != nil || known.Note == digest:
 		return err == nil, err
 	case known.Note != "":

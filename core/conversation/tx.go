@@ -23,6 +23,7 @@ type Tx struct {
 	// parts are written before the head. beside is for caches and indexes, which
 	// a kill may leave ahead of it. after runs once the head is stored.
 	parts, beside, after []func() error
+	inheritance          *Inheritance
 	lastCheck            func() error
 }
 

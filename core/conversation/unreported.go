@@ -153,7 +153,7 @@ func (tx *Tx) noteAnswer(turn *Turn) {
 	for i := range tx.Head.Unreported {
 		tx.Head.Unreported[i].Heard = false
 	}
-	if answered && len(tx.Head.Unreported) > 0 {
+	if answered && (len(tx.Head.Unreported) > 0 || tx.Head.Continues != nil) {
 		times := append(tx.Head.AnsweredAt, now())
 		tx.Head.AnsweredAt = times[max(0, len(times)-remindingAnswers):]
 	}
@@ -180,9 +180,13 @@ func (tx *Tx) indexUnreported() {
 	}
 }
 
+func (h *Head) hasUnreported() bool {
+	return slices.ContainsFunc(h.Unreported, func(l LateOutcome) bool { return !l.expired() })
+}
+
 // ForgetExpired takes a conversation with nothing left to report out of the index.
 func (s *State) ForgetExpired(ctx context.Context) {
-	if slices.ContainsFunc(s.Head.Unreported, func(l LateOutcome) bool { return !l.expired() }) {
+	if s.Head.hasUnreported() {
 		return
 	}
 	if _, err := s.store.Read(ctx, s.unreportedKey(), markKind.Limit); err != nil {

@@ -90,6 +90,9 @@ func (s *sender) nameGuard(ctx context.Context, call *ledger.Call) (err error) {
 // guard refuses a write that an earlier call has made, or still may.
 func (s *sender) guard(ctx context.Context, state *conversation.State, call *ledger.Call) error {
 	original, err := state.Duplicate(call)
+	if original == "" && err == nil {
+		original, err = state.InheritedDuplicate(call, s.arguments)
+	}
 	switch {
 	case original != "" && ledger.RecordName(original) == call.Name():
 		s.undetermined = true

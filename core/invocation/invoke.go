@@ -51,16 +51,22 @@ type Turn struct {
 
 // Invoke runs a host's call in its turn, or continues or replays it if its id is known.
 func Invoke(ctx context.Context, g scope.Group, turnID string, request Request) (Outcome, error) {
-	return InvokeAs(ctx, g.Connections, host{g, turnID, request.Ref}, request)
+	h := newHost(ctx, g, turnID, request.Ref)
+	outcome, err := InvokeAs(ctx, g.Connections, h, request)
+	h.conclude(ctx, &outcome)
+	return outcome, err
 }
 
 type host struct {
 	group     scope.Group
 	turn, ref string
+	// space is where its call ids are unique. continuation is set if that is another conversation.
+	space        string
+	continuation *conversation.State
 }
 
 func (h host) ID(name string) ledger.ID {
-	return ledger.ID{Space: h.group.ID, Turn: h.turn, Name: name}
+	return ledger.ID{Space: h.space, Turn: h.turn, Name: name}
 }
 
 func (h host) Turn(context.Context, Vet) (Turn, error) {
@@ -68,7 +74,7 @@ func (h host) Turn(context.Context, Vet) (Turn, error) {
 }
 
 func (h host) Owns(ctx context.Context, call *ledger.Call) error {
-	if h.ref != "" && h.ref != call.Actor.Ref {
+	if !h.actsAs(call) {
 		return errOtherCall()
 	}
 	return nil
@@ -225,6 +231,10 @@ func (s *sender) readsAgain(ctx context.Context, call *ledger.Call) bool {
 	if s.shared() {
 		return true
 	}
+	if s.inherited(call) {
+		_, _, err := s.caller.(host).group.ReadOpen(ctx, call.Turn)
+		return err == nil
+	}
 	state, err := s.open(ctx, call)
 	return err == nil && !call.Unfinished() && state.IsOpen(call.Turn)
 }
@@ -243,6 +253,9 @@ func (s *sender) continueCall(ctx context.Context) error {
 	state, err := s.open(ctx, s.call)
 	if err != nil {
 		return err
+	}
+	if s.inherited(s.call) {
+		return s.replayInherited(ctx, state)
 	}
 	s.turnEnded = !state.IsOpen(s.call.Turn)
 	return s.recover(ctx, state, permission{store: true, dispatch: !s.turnEnded, turn: s.call.Turn})

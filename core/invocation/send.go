@@ -1,6 +1,7 @@
 package invocation
 
 import (
+	"cmp"
 	"context"
 	"slices"
 
@@ -45,7 +46,7 @@ func (s *sender) send(ctx context.Context) error {
 func (s *sender) attempt(ctx context.Context, in Turn, refresh bool) error {
 	state, err := s.Read(ctx)
 	if err == nil && s.stored == nil {
-		err = state.RequireAbsent(ledger.RecordName(s.id.Invocation()))
+		err = cmp.Or(s.requireOwnIDs(state), state.RequireAbsent(ledger.RecordName(s.id.Invocation())))
 	}
 	if err != nil {
 		// Only the conversation could have shown that a record is missing.

@@ -42,13 +42,17 @@ func Route(ctx context.Context, s Session, call catalog.ToolCall, wait invocatio
 	case catalog.InspectTool, catalog.ResumeTool:
 		return catalog.Answer(call, func(earlier earlierCall) (any, error) {
 			g, turnID, err := s.Reach(ctx, earlier.ID, call.Name == catalog.ResumeTool)
-			switch {
-			case err != nil:
+			if err != nil {
 				return nil, err
-			case call.Name == catalog.InspectTool:
-				return invocation.Inspect(ctx, g, earlier.ID)
 			}
-			return invocation.Resume(ctx, g, earlier.ID, invocation.Resumption{Wait: wait, Turn: turnID})
+			var outcome invocation.Outcome
+			if call.Name == catalog.InspectTool {
+				outcome, err = invocation.Inspect(ctx, g, earlier.ID)
+			} else {
+				outcome, err = invocation.Resume(ctx, g, earlier.ID, invocation.Resumption{Wait: wait, Turn: turnID})
+			}
+			invocation.NoteHeard(ctx, g, turnID, outcome)
+			return outcome, err
 		})
 	}
 	return s.Invoke(ctx, call, wait)

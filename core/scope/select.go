@@ -20,6 +20,8 @@ type Selection struct {
 	// Expect, if set, is the revision that the host believes it is replacing.
 	Expect *int64
 	Owner  conversation.Owner
+
+	inheritance *conversation.Inheritance
 }
 
 // Set replaces the draft. It first stores needs_selection, so that a selection
@@ -66,6 +68,7 @@ func (g Group) set(ctx context.Context, selection Selection) (state *conversatio
 	}
 	err = g.Update(ctx, func(tx *conversation.Tx) error {
 		state = tx.State
+		tx.Inherit(selection.inheritance)
 		switch {
 		case tx.Scope.Selecting == wanted.Selecting:
 			return tx.Select(ready)

@@ -35,6 +35,7 @@ type Started struct {
 	Directory    []DirectoryEntry `json:"directory"`
 	Context      []Context        `json:"context"`
 	SystemPrompt string           `json:"system_prompt"`
+	EarlierCalls []EarlierCall    `json:"earlier_calls"`
 	Tools
 }
 
@@ -88,6 +89,8 @@ func Start(ctx context.Context, g scope.Group, request StartRequest) (*Started, 
 	}
 	started := &Started{Mode: "business", Directory: directory.entries(state, proof, opening), Context: opening.contexts(proof)}
 	started.SystemPrompt = systemPrompt(state.Scope, started.Directory, started.Context)
+	started.EarlierCalls = earlierCalls(state)
+	started.SystemPrompt += earlierPrompt(started.EarlierCalls)
 	started.Tools, err = offer(state, state.Head.Turn, request.Format)
 	return started, err
 }
@@ -141,7 +144,7 @@ func begin(ctx context.Context, g scope.Group, request StartRequest) (state *con
 			}
 			return nil
 		}
-		if err := cmp.Or(tx.RequireRoom(request.Message), tx.Head.Block.Err()); err != nil {
+		if err := cmp.Or(tx.Head.RequireSameAsCutOff(request.Turn, request.Message), tx.RequireRoom(request.Message), tx.Head.Block.Err()); err != nil {
 			return err
 		}
 		stillActive := func() error {

@@ -7,6 +7,8 @@
 # command. It gets DIR, where it finds message, system_prompt, tools.json, its earlier replies
 # (STEP.reply) and their results (STEP.N.result). It prints the line "calls" and then one tool
 # call to a line, or the line "answer" and then the answer.
+#
+# After a new login, name a new conversation, and set CONTINUES to the one that it follows.
 set -euo pipefail
 umask 077
 
@@ -32,7 +34,10 @@ complete_turn() {
 }
 
 printf %s "$message" >"$dir/message"
+[[ -z ${CONTINUES:-} ]] || bailinghub conversation continue "$CONTINUES" "$BAILINGHUB_CONVERSATION" >/dev/null
 bailinghub scope set "$key" --lock >/dev/null
+# What cannot be announced now is not lost, so it need not stop the turn.
+bash "$(dirname "$0")/announce.sh" --once || true
 bailinghub turn start --message-file "$dir/message" --get system_prompt >"$dir/system_prompt"
 
 for step in {1..20}; do
