@@ -17,7 +17,7 @@ func TestSuggestions(t *testing.T) {
 		"version --output ":                 "json text",
 		"version --output=t":                "--output=text",
 		"turn complete --status c":          "completed cancelled",
-		"tools list --format ":              "native openai openai-responses anthropic",
+		"tools list --format ":              "native openai openai-strict openai-responses anthropic gemini",
 		"archive export --format ":          "jsonl markdown",
 		"turn start --message-file ":        "(files)",
 		"turn start --message-file=no":      "(files)",

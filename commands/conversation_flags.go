@@ -28,12 +28,19 @@ func refFlag() cli.Flag {
 	return stringFlag("ref", "the authorization to act as, by its `REF`; needed when there are several")
 }
 
+const formatNames = "openai, openai-strict, openai-responses, anthropic or gemini"
+
 func formatFlag() cli.Flag {
-	return stringFlag("format", "declare tools for a `PROVIDER`: native (default), openai, openai-responses or anthropic")
+	return stringFlag("format", "declare tools for a `PROVIDER`: native (default), "+formatNames)
 }
 
-func (s *step) format() (catalog.Format, error) {
-	format, err := s.choice("format", string(catalog.Native), string(catalog.OpenAI), string(catalog.OpenAIResponses), string(catalog.Anthropic))
+// format reads a flag that names a provider's format.
+func (s *step) format(flag string) (catalog.Format, error) {
+	var names []string
+	for _, format := range catalog.Formats() {
+		names = append(names, string(format))
+	}
+	format, err := s.choice(flag, names...)
 	return catalog.Format(format), err
 }
 

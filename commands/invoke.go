@@ -10,6 +10,7 @@ import (
 	"bailinghub/core/client"
 	"bailinghub/core/invocation"
 	"bailinghub/core/ledger"
+	"bailinghub/core/modeltools"
 )
 
 func waitFlag() cli.Flag {
@@ -27,10 +28,11 @@ func invokeCommand() *command {
 		name: "invoke", args: "[TOOL] [name=value]...", summary: "Call a business tool in a turn", forModel: true,
 		about: "A call is its conversation, turn and call id, and runs at most once: a repeat continues or replays it.\n" + argumentsHelp,
 		example: "bailinghub invoke order_refund order_id=A-1001 amount=12.50 --call-id refund --wait 10m\n" +
-			`echo "$model_tool_call" | bailinghub invoke --tool-call -`,
+			`echo "$model_tool_call" | bailinghub invoke --tool-call - --reply openai`,
 		flags: inTurn(argumentFlags(
 			stringFlag("call-id", "the host's `ID` for this call; needed unless the tool is read-only"), refFlag(),
-			stringFlag("tool-call", "take one OpenAI, Anthropic or MCP tool call from a `FILE`, or - for stdin"),
+			stringFlag("tool-call", "take one OpenAI, Anthropic, Gemini, LangChain or MCP tool call from a `FILE`, or - for stdin"),
+			stringFlag("reply", "print the answer to that call as the message for a `PROVIDER`: native, "+formatNames),
 			boolFlag("allow-duplicate", "run even if an equal write is open or already ran in this turn"))...),
 		run: withTurn(runInvoke),
 	}
@@ -42,6 +44,9 @@ func runInvoke(s *step, id client.TurnID) (result, error) {
 	}
 	if s.flags.IsSet("tool-call") {
 		return runToolCall(s, id)
+	}
+	if s.flags.IsSet("reply") {
+		return result{}, s.usage("--reply needs --tool-call")
 	}
 	request, err := s.invocationRequest()
 	if err != nil {
@@ -57,6 +62,10 @@ func runToolCall(s *step, id client.TurnID) (result, error) {
 	if len(s.args) > 0 || s.flags.IsSet("args") || s.flags.IsSet("args-file") || s.flags.IsSet("ref") {
 		return result{}, s.usage("--tool-call brings its own tool, authorization and arguments")
 	}
+	format, err := s.format("reply")
+	if err != nil {
+		return result{}, err
+	}
 	document, err := s.readText("tool-call", maxArgumentsFile)
 	if err != nil {
 		return result{}, err
@@ -65,14 +74,18 @@ func runToolCall(s *step, id client.TurnID) (result, error) {
 	if err != nil {
 		return result{}, err
 	}
-	if s.flags.IsSet("call-id") {
-		call.ID = s.flags.String("call-id")
+	options := client.ToolCallOptions{CallID: s.flags.String("call-id"), Wait: s.wait(), AllowDuplicate: s.flags.Bool("allow-duplicate")}
+	if s.flags.IsSet("reply") {
+		reply, err := s.client.ReplyToToolCall(s.ctx, id, call, format, options)
+		return result{document: reply, holdsFailure: reply != nil}, err
 	}
-	answer, err := s.client.AnswerToolCall(s.ctx, id, call, client.ToolCallOptions{Wait: s.wait(), AllowDuplicate: s.flags.Bool("allow-duplicate")})
+	answer, err := s.client.AnswerToolCall(s.ctx, id, call, options)
+	r := result{document: answer}
 	if outcome, ok := answer.(invocation.Outcome); ok {
-		return shown(&outcome, writeOutcome), err
+		r = shown(&outcome, writeOutcome)
 	}
-	return result{document: answer}, err
+	r.failure = modeltools.Describe(answer, err, modeltools.HostIDs)
+	return r, err
 }
 
 // invocationRequest reads the tool, its arguments and the wait.

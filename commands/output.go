@@ -19,6 +19,10 @@ type result struct {
 	text func(*screen)
 	// written means that the command wrote stdout itself.
 	written bool
+	// failure, if set, is printed in place of the usual account of the failure.
+	failure *fault.Document
+	// holdsFailure means that the document tells of the failure itself.
+	holdsFailure bool
 }
 
 var silence = result{written: true}
@@ -68,7 +72,10 @@ func (s *step) print(r result, failure error) error {
 	if s.line.command().forModel && !s.line.has("all") {
 		describe = fault.ForModel
 	}
-	document, err := encodeDocument(r.document, describe(failure))
+	if r.failure == nil && !r.holdsFailure {
+		r.failure = describe(failure)
+	}
+	document, err := encodeDocument(r.document, r.failure)
 	if err != nil {
 		return err
 	}

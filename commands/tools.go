@@ -1,6 +1,7 @@
 package commands
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 	"strings"
@@ -19,7 +20,13 @@ func toolsCommand() *command {
 			name: "search", args: "QUERY...", summary: "Find tools and make them callable", forModel: true,
 			about:   "Across systems --ref is required. The first query opens that system's run, and is all that it gets as input.",
 			example: `bailinghub tools search "adjust stock" --ref "$warehouse_ref"`,
-			flags:   inTurn(refFlag(), intFlag("limit", "return at most `N` tools for each authorization, 1-12")), run: withTurn(runToolsSearch),
+			flags: inTurn(refFlag(), intFlag("limit", "return at most `N` tools for each authorization, 1-12"),
+				boolFlag("guidance", "also read the usage guidance of the best hit")), run: withTurn(runToolsSearch),
+		}, {
+			name: "load", args: "NAME...", summary: "Put known tools before the model, without its search", forModel: true,
+			about:   "They stay listed for the turn. Across systems --ref is required, and this counts as that system's search,\nwith the names as its query.",
+			example: `bailinghub tools load stock_get stock_adjust --ref "$warehouse_ref"`,
+			flags:   inTurn(refFlag(), boolFlag("guidance", "also read their usage guidance")), run: withTurn(runToolsLoad),
 		}, {
 			name: "list", summary: "List the tools to offer a model, without asking the Hub", forModel: true,
 			example: "bailinghub tools list --format openai --get tools", flags: inTurn(formatFlag()), run: withTurn(runToolsList),
@@ -31,10 +38,22 @@ func toolsCommand() *command {
 }
 
 func runToolsSearch(s *step, id client.TurnID) (result, error) {
-	found, err := s.client.SearchTools(s.ctx, id, turn.SearchRequest{Query: strings.Join(s.args, " "), Ref: s.flags.String("ref"), Limit: s.flags.Int("limit")})
+	return shownFound(s.client.SearchTools(s.ctx, id, turn.SearchRequest{
+		Query: strings.Join(s.args, " "), Ref: s.flags.String("ref"), Limit: s.flags.Int("limit"), Guidance: s.flags.Bool("guidance"),
+	}))
+}
+
+func runToolsLoad(s *step, id client.TurnID) (result, error) {
+	return shownFound(s.client.LoadTools(s.ctx, id, turn.LoadRequest{Names: s.args, Ref: s.flags.String("ref"), Guidance: s.flags.Bool("guidance")}))
+}
+
+func shownFound(found *turn.Found, err error) (result, error) {
 	return shown(found, func(out *screen, found *turn.Found) {
 		if err == nil {
 			writeTools(out, found.Tools, found.Withheld)
+		}
+		for _, guidance := range found.Guidance {
+			out.line("\n%s: %s", guidance.Tool, cmp.Or(guidance.Text, "no usage guidance."))
 		}
 		for _, ref := range slices.Sorted(maps.Keys(found.Failed)) {
 			out.line("%s could not be searched: %s", ref, found.Failed[ref].Message)
@@ -43,7 +62,7 @@ func runToolsSearch(s *step, id client.TurnID) (result, error) {
 }
 
 func runToolsList(s *step, id client.TurnID) (result, error) {
-	format, err := s.format()
+	format, err := s.format("format")
 	if err != nil {
 		return result{}, err
 	}

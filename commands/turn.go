@@ -67,7 +67,7 @@ func (s *step) noticeControls(mode, message string) {
 }
 
 func runTurnStart(s *step, id client.TurnID) (result, error) {
-	format, err := s.format()
+	format, err := s.format("format")
 	if err != nil {
 		return result{}, err
 	}
@@ -85,6 +85,9 @@ func runTurnStart(s *step, id client.TurnID) (result, error) {
 	})
 	if err == nil {
 		s.noticeControls(started.Mode, message)
+	}
+	if err == nil && started.BecameChat {
+		s.notice("bailinghub: this conversation has no scope, so it is now ordinary chat, for good. For business, run `bailinghub scope set KEY --lock` before a new conversation's first turn.")
 	}
 	return shown(started, writeStarted), err
 }
@@ -119,7 +122,11 @@ func writeStarted(out *screen, started *turn.Started) {
 // businessTools names the offered tools, whatever their format.
 func businessTools(tools turn.Tools) (names []string) {
 	encoded, _ := encodeDocument(tools, nil)
-	for _, tool := range gjson.GetBytes(encoded, "tools").Array() {
+	listed := gjson.GetBytes(encoded, "tools")
+	if declarations := listed.Get("0.functionDeclarations"); declarations.Exists() {
+		listed = declarations
+	}
+	for _, tool := range listed.Array() {
 		if name := tool.Get("name").Str + tool.Get("function.name").Str; !catalog.IsReserved(name) {
 			names = append(names, name)
 		}
@@ -155,8 +162,9 @@ func runTurnComplete(s *step, id client.TurnID) (r result, err error) {
 		return r, err
 	}
 	if s.flags.IsSet("usage") {
-		if request.Usage, err = turn.ParseUsage(s.flags.String("usage")); err != nil {
-			return r, err
+		var dropped []string
+		if request.Usage, dropped = turn.ParseUsage(s.flags.String("usage")); dropped != nil {
+			s.notice("bailinghub: dropped from --usage: %s", strings.Join(dropped, "; "))
 		}
 	}
 	if request.Message, err = s.message(false); err != nil {

@@ -113,7 +113,7 @@ func TestMCPOneMember(t *testing.T) {
 	h := newHarness(t).serveMCP("--connection shop --conversation desk --wait 0s")
 	h.call(mcpSearch, `"query":"order refund"`, "tools.0.name", "order_refund", "directory.0.label", "alice", "context.#", "1")
 	fixed := map[string]string{
-		mcpSearch: "limit query", mcpInvoke: "arguments request_id tool", mcpResume: "invocation_id", mcpInspect: "invocation_id",
+		mcpSearch: "include_usage_guidance limit query tool_name", mcpInvoke: "arguments request_id tool", mcpResume: "invocation_id", mcpInspect: "invocation_id",
 		mcpFind: "limit query", mcpRead: "cursor ref",
 	}
 	if got := h.tools(); !maps.Equal(got, fixed) {

@@ -89,7 +89,7 @@ func (p *process) expect(ts *testscript.TestScript, want string) {
 	if !gjson.Valid(stdout) {
 		ts.Fatalf("stdout is not exactly one JSON document")
 	}
-	if gjson.Get(stdout, "error.code").Exists() != (code != 0) {
+	if gjson.Get(stdout, "error.code").Exists() != (code != 0) && !slices.Contains(p.cmd.Args, "--reply") {
 		ts.Fatalf("an error document must come with a non-zero exit, and only then")
 	}
 }

@@ -6,6 +6,7 @@ import (
 	"io"
 	"slices"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/tidwall/gjson"
@@ -35,7 +36,9 @@ func HasUserMessage(history []Message) bool {
 // ParseHistory reads chat messages, as a JSON array or JSON Lines, and keeps
 // what a person saw. Tool calls, tool results and reasoning are not visible.
 func ParseHistory(history []byte) ([]Message, error) {
-	decoder := jsontext.NewDecoder(bytes.NewBuffer(history))
+	// A host that cuts a long text can leave half an emoji. That matters only in what is compared.
+	lenient := jsontext.AllowInvalidUTF8(true)
+	decoder := jsontext.NewDecoder(bytes.NewBuffer(history), lenient)
 	inArray := decoder.PeekKind() == '['
 	if inArray {
 		_, _ = decoder.ReadToken()
@@ -61,6 +64,9 @@ func ParseHistory(history []byte) ([]Message, error) {
 			return nil, fault.InvalidInput.New("message %d of the history is not an object with a known role and text content", n).
 				Next(`Give {"role": "user", "content": "…"} objects, as a JSON array or one to a line.`)
 		}
+		if said := strings.Join(message.Blocks, ""); strings.ContainsRune(said, utf8.RuneError) && !value.IsValid() {
+			return nil, fault.InvalidInput.New("message %d of the history has text that is not valid Unicode", n)
+		}
 		if message.Kind != "" && !text.Blank(strings.Join(message.Blocks, "")) {
 			messages = append(messages, message)
 		}
@@ -74,6 +80,8 @@ func visible(item gjson.Result) (message Message, ok bool) {
 	switch {
 	case !item.IsObject():
 		return message, false
+	case (role == "user" || role == "model") && item.Get("parts").IsArray() && !content.Exists():
+		return geminiMessage(role, item.Get("parts"))
 	case role == "":
 		// An item of OpenAI's responses has a type, and no role unless it is a message.
 		kind := item.Get("type").Str
@@ -111,4 +119,19 @@ func textBlocks(content gjson.Result) (blocks []string, ok bool) {
 		blocks = append(blocks, said.Str)
 	}
 	return blocks, true
+}
+
+func geminiMessage(role string, parts gjson.Result) (message Message, ok bool) {
+	if message.Kind = hub.UserMessage; role == "model" {
+		message.Kind = hub.AssistantMessage
+	}
+	for _, part := range parts.Array() {
+		switch said := part.Get("text"); {
+		case !part.IsObject() || said.Type != gjson.String && said.Type != gjson.Null:
+			return message, false
+		case said.Type == gjson.String && !part.Get("thought").Bool():
+			message.Blocks = append(message.Blocks, said.Str)
+		}
+	}
+	return message, true
 }

@@ -18,6 +18,8 @@ func assistant(blocks ...string) Message { return Message{hub.AssistantMessage, 
 var histories = map[string][]Message{
 	"":       nil,
 	" [ ]\n": nil,
+	`{"role":"tool","content":"cut \ud83d"}{"role":"assistant","content":"a","tool_calls":["\ud83d"]}`:                                 {assistant("a")},
+	`{"role":"user","parts":[{"text":"a"}]}{"role":"model","parts":[{"text":"x","thought":true},{"text":"b"},{"functionCall":{}}]}`:    {user("a"), assistant("b")},
 	`[{"role":"user","content":"a"},{"role":"assistant","content":"b"}]`:                                                               {user("a"), assistant("b")},
 	"{\"role\":\"user\",\"content\":\"a\"}\r\n\r\n{\"role\":\"user\",\"content\":\"\\u6f22\"}\n":                                       {user("a"), user("漢")},
 	`[{"role":"system","content":"a"},{"role":"tool","content":{}},{"role":"user","content":" "}]`:                                     nil,

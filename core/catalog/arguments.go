@@ -6,6 +6,7 @@ import (
 	"errors"
 	"io"
 	"maps"
+	"math"
 	"slices"
 	"strconv"
 	"strings"
@@ -27,6 +28,8 @@ type Arguments struct {
 	values map[string]jsontext.Value
 	// untyped holds name=value pairs, which the schema must type.
 	untyped map[string]string
+	// nulls is set if a model sent them.
+	nulls *modelNulls
 }
 
 // Typing gives the JSON types that an argument may have, nil for any.
@@ -226,5 +229,12 @@ func fitsDouble(literal string) bool {
 		return strings.Trim(strings.Replace(mantissa, ".", "", 1), "-0")
 	}
 	parsed, err := strconv.ParseFloat(literal, 64)
-	return err == nil && digits(literal) == digits(strconv.FormatFloat(parsed, 'e', -1, 64))
+	given, shortest := digits(literal), digits(strconv.FormatFloat(parsed, 'e', -1, 64))
+	if err != nil || given == shortest {
+		return err == nil
+	}
+	// C, PHP and others print a double with more digits than it needs, 99.99 as
+	// 99.989999999999995. In a whole number or a huge one, such digits are real.
+	padded := parsed != math.Trunc(parsed) && (len(shortest) <= 15 || math.Abs(parsed) < 1e12)
+	return padded && given == digits(strconv.FormatFloat(parsed, 'e', len(given)-1, 64))
 }

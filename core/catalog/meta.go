@@ -30,9 +30,11 @@ func IsReserved(name string) bool {
 
 // Audience is what the meta-tools need to know of a conversation.
 type Audience struct {
-	Refs        []string
-	CrossSystem bool
-	Knowledge   bool
+	Refs []string
+	// AloneInSystem lists the members that share their system with no other.
+	AloneInSystem []string
+	CrossSystem   bool
+	Knowledge     bool
 }
 
 // Wrapped reports whether calls must name their authorization.
@@ -67,7 +69,11 @@ func (a Audience) MetaTools() []Definition {
 	}
 	id := closedObject(object{"invocation_id": object{"type": "string", "description": "From the original call's result."}}, "invocation_id")
 	tools := []Definition{
-		a.define(SearchTool, search, a.CrossSystem, object{"query": query, "limit": object{"type": "integer", "minimum": 1, "maximum": hub.MaxSearchResults}}, "query"),
+		a.define(SearchTool, search, a.CrossSystem, object{
+			"query": query, "limit": object{"type": "integer", "minimum": 1, "maximum": hub.MaxSearchResults},
+			"tool_name":              object{"type": "string", "description": "Load exactly this tool."},
+			"include_usage_guidance": object{"type": "boolean", "description": "Also read how to use that tool, or the best hit."},
+		}, "query"),
 		{Name: ResumeTool, InputSchema: id, Description: "Continue a call that awaits approval, was rate-limited or has an unknown outcome. It runs at most once. Use this instead of calling the tool again."},
 		{Name: InspectTool, InputSchema: id, Description: "Read where an earlier call stands. This never runs it."},
 	}

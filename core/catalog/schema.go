@@ -1,8 +1,10 @@
 package catalog
 
 import (
+	"regexp"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
@@ -35,6 +37,13 @@ func portable(raw jsontext.Value, format Format) (schema jsontext.Value, rules s
 	}
 	if len(lifted) > 0 {
 		rules = string(encode(lifted))
+	}
+	switch format {
+	case OpenAI, Gemini:
+		root = simplify(root)
+		typeEverything(root)
+	case OpenAIStrict:
+		root = strictRoot(simplify(root))
 	}
 	properties, _ := root["properties"].(object)
 	for name := range properties {
@@ -85,19 +94,146 @@ func modernize(value any) {
 	}
 }
 
-// dropMalformed removes what hand-written OpenAPI often has and JSON Schema
-// forbids, since one invalid schema makes a provider refuse the whole request.
+// dropMalformed mends or removes what hand-written OpenAPI often has and JSON
+// Schema forbids, since one invalid schema makes a provider refuse the whole request.
 func dropMalformed(schema object) {
-	known := []any{"string", "number", "integer", "boolean", "object", "array", "null"}
-	types := listed(schema["type"])
-	if len(types) == 0 || slices.ContainsFunc(types, func(t any) bool { return !slices.Contains(known, t) }) {
-		delete(schema, "type")
-	}
-	for _, keyword := range []string{"required", "enum", "anyOf", "oneOf", "allOf"} {
-		if list, ok := schema[keyword].([]any); !ok || len(list) == 0 && keyword != "required" {
+	for keyword, value := range schema {
+		if schema[keyword] = mended(keyword, value); schema[keyword] == nil && keyword != "const" {
 			delete(schema, keyword)
 		}
 	}
+	if pattern, ok := schema["pattern"].(string); ok && !isPortablePattern(pattern) {
+		moveToDescription(schema, "pattern")
+	}
+}
+
+// mended returns a keyword's value as JSON Schema has it, or nil if it has no one meaning.
+func mended(keyword string, value any) any {
+	list, _ := value.([]any)
+	switch keyword {
+	case "type":
+		return mendedType(value)
+	case "description", "format", "pattern":
+		if _, ok := value.(string); !ok {
+			return nil
+		}
+	case "minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum", "minLength", "maxLength", "minItems", "maxItems":
+		return mendedBound(keyword, value)
+	case "required":
+		if list == nil {
+			return nil
+		}
+		return distinct(slices.DeleteFunc(list, func(name any) bool { _, ok := name.(string); return !ok }))
+	case "enum", "anyOf", "oneOf", "allOf":
+		if len(list) == 0 {
+			return nil
+		}
+		for i := 0; i < len(list) && keyword != "enum"; i++ {
+			list[i] = asSchema(list[i])
+		}
+	case "properties":
+		properties := asSchema(value)
+		for name, property := range properties {
+			properties[name] = asSchema(property)
+		}
+		return properties
+	case "items":
+		if len(list) > 0 {
+			return object{"anyOf": list}
+		}
+		return asSchema(value)
+	case "additionalProperties":
+		if _, flag := value.(bool); !flag && value != nil {
+			return asSchema(value)
+		}
+	}
+	return value
+}
+
+// asSchema takes anything but an object, such as PHP's [] for {}, as the empty one.
+func asSchema(value any) object {
+	if schema, ok := value.(object); ok {
+		return schema
+	}
+	return object{}
+}
+
+func mendedType(value any) any {
+	known := []any{"string", "number", "integer", "boolean", "object", "array", "null"}
+	types := listed(value)
+	if len(types) == 0 || slices.ContainsFunc(types, func(t any) bool { return !slices.Contains(known, t) }) {
+		return nil
+	}
+	if _, ok := value.(string); ok {
+		return value
+	}
+	return distinct(types)
+}
+
+func mendedBound(keyword string, value any) any {
+	if text, ok := value.(string); ok {
+		value = decoded([]byte(text))
+	}
+	switch bound := value.(type) {
+	case bool:
+		if strings.HasPrefix(keyword, "exclusive") {
+			return bound
+		}
+	case float64:
+		if strings.HasSuffix(keyword, "imum") || bound >= 0 && bound == float64(int64(bound)) {
+			return bound
+		}
+	}
+	return nil
+}
+
+// unportable finds what Go takes in a pattern and JavaScript or Python reads
+// otherwise, and PHP's delimiters.
+var unportable = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`\\[pPAzQC]|\\x\{|\(\?[^:]|\[\[:|\\[wdsWDS]-[^\]]|(^|[^\\\[])[\^$][*+?{]|\\[bB][*+?{]|^/.*/[a-zA-Z]*$`)
+})
+
+// isPortablePattern reports a pattern that any provider's engine reads alike.
+func isPortablePattern(pattern string) bool {
+	_, err := regexp.Compile(pattern)
+	return err == nil && !unportable().MatchString(pattern)
+}
+
+// moveToDescription tells the model of keywords that its provider would refuse.
+func moveToDescription(schema object, keywords ...string) {
+	moved := object{}
+	for _, keyword := range keywords {
+		if value, ok := schema[keyword]; ok {
+			moved[keyword] = value
+			delete(schema, keyword)
+		}
+	}
+	if len(moved) > 0 {
+		addToDescription(schema, "Must satisfy "+string(encode(moved)))
+	}
+}
+
+func addToDescription(schema object, sentence string) {
+	if description, _ := schema["description"].(string); sentence != "" {
+		schema["description"] = strings.TrimSpace(description + " " + sentence)
+	}
+}
+
+// distinct drops repeats, and keeps the order.
+func distinct[T comparable](values []T) []T {
+	var seen []T
+	return slices.DeleteFunc(values, func(value T) bool {
+		repeated := slices.Contains(seen, value)
+		seen = append(seen, value)
+		return repeated
+	})
+}
+
+// allowsNull reports whether null passes a schema.
+func allowsNull(schema object) bool {
+	types := typesOf(schema)
+	choices, restricted := schema["enum"].([]any)
+	return (types == nil || slices.Contains(types, "null")) && (!restricted || slices.Contains(choices, nil))
 }
 
 // allowNull says in JSON Schema what OpenAPI's nullable does.
@@ -113,6 +249,10 @@ func allowNull(schema object) {
 		if ok && !slices.Contains(typesOf(object{keyword: list}), "null") {
 			schema[keyword] = append(list, object{"type": "null"})
 		}
+	}
+	if all, ok := schema["allOf"]; ok && schema["anyOf"] == nil {
+		schema["anyOf"] = []any{object{"allOf": all}, object{"type": "null"}}
+		delete(schema, "allOf")
 	}
 }
 
@@ -151,7 +291,12 @@ func typesOf(value any) (types []string) {
 		for _, choice := range choices {
 			types = append(types, typeName(encode(choice).Kind()))
 		}
-		for _, branch := range branches(schema) {
+		// One alternative that takes anything leaves the choice open.
+		alternatives := slices.Concat(listed(schema["anyOf"]), listed(schema["oneOf"]))
+		if slices.ContainsFunc(alternatives, func(branch any) bool { return typesOf(branch) == nil }) {
+			alternatives = nil
+		}
+		for _, branch := range slices.Concat(alternatives, listed(schema["allOf"])) {
 			types = append(types, typesOf(branch)...)
 		}
 	}

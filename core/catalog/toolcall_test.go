@@ -1,6 +1,7 @@
 package catalog
 
 import (
+	"cmp"
 	"strings"
 	"testing"
 
@@ -17,6 +18,10 @@ var spellings = map[string]string{
 	`{"id":"c","type":"tool_use","caller":{"type":"direct"},"name":"t","input":{"a":1}}`:                         `c {"a":1}`,
 	`{"jsonrpc":"2.0","id":7,"method":"tools/call","params":{"name":"t","arguments":{"a":1}}}`:                   `7 {"a":1}`,
 	`{"name":"t","_meta":{"progressToken":1}}`:                                                                   ` {}`,
+	`{"id":"c","type":"tool_call","name":"t","args":{"a":1}}`:                                                    `c {"a":1}`,
+	`{"functionCall":{"id":"c","name":"default_api.t","args":{"a":1}},"thoughtSignature":"x"}`:                   `c {"a":1}`,
+	`{"function_call":{"id":null,"name":"t","args":null,"will_continue":null},"text":null}`:                      ` {}`,
+	`{"id":"c","function":{"name":"functions.t","arguments":"\"{\\\"a\\\":1}\""}}`:                               `c {"a":1}`,
 
 	`{"id":"c","type":"mcp_tool_use","server_name":"s","name":"t","input":{}}`:                 "",
 	`{"id":"c","type":"server_tool_use","name":"t","input":{}}`:                                "",
@@ -24,7 +29,9 @@ var spellings = map[string]string{
 	`{"call_id":"c","type":"function_call","status":"in_progress","name":"t","arguments":""}`:  "",
 	`{"call_id":"c","type":"function_call","status":"incomplete","name":"t","arguments":"{}"}`: "",
 	`{"id":7,"method":"prompts/get","params":{"name":"t","arguments":{}}}`:                     "",
-	`{"id":"c","name":"t","args":{"a":1}}`:                                                     "",
+	`{"functionCall":{"name":"t","args":{},"willContinue":true}}`:                              "",
+	`{"name":"t","args":{},"arguments":{}}`:                                                    "",
+	`{"type":"invalid_tool_call","name":"t","args":"{}"}`:                                      "",
 	`{"type":"function","function":{"name":"t","parameters":{}}}`:                              "",
 	`{"name":"t","input":{},"arguments":{}}`:                                                   "",
 	`{"name":"t","name":"u"}`:                                                                  "",
@@ -35,8 +42,59 @@ var spellings = map[string]string{
 func TestToolCallSpellings(t *testing.T) {
 	for document, want := range spellings {
 		call, err := ParseToolCall([]byte(document))
-		if want == "" && fault.ClassOf(err) != fault.Invalid || want != "" && (call.Name != "t" || call.ID+" "+string(call.Input) != want) {
+		if err = cmp.Or(err, call.Fault); want == "" && fault.ClassOf(err) != fault.Invalid || want != "" && (call.Name != "t" || call.ID+" "+string(call.Input) != want) {
 			t.Errorf("%s gives %+v, %v", document, call, err)
+		}
+	}
+}
+
+func TestCounterIDs(t *testing.T) {
+	for want, ids := range map[bool]string{
+		true:  "0 12 call_0 call-3 tool_call_1 order_get:0 functions.order_get:7 functions.other:0 order_get_2 order_get",
+		false: "call_Ab3xYz call_123456789 toolu_01A2 refund-1 r2 ticket:812 order_get-A1",
+	} {
+		for id := range strings.FieldsSeq(ids) {
+			if (ToolCall{ID: id, Name: "order_get"}).HasCounterID() != want {
+				t.Errorf("%s: want %v", id, want)
+			}
+		}
+	}
+}
+
+func TestWhatAModelsNullMeans(t *testing.T) {
+	tool := Tool{InputSchema: jsontext.Value(`{"type":"object","required":["needed"],"properties":{"needed":{"type":"string"},"plain":{"type":"string"},
+		"note":{"type":"string","nullable":true},"any":{},"lines":{"type":"array","items":{"type":"object","properties":{"n":{"type":"integer"},"memo":{"type":["string","null"]}}}}}}`)}
+	for input, want := range map[string]string{
+		`{"needed":null,"plain":null,"note":null,"any":null,"unknown":null}`:                              `{"any":null,"needed":null,"note":null,"unknown":null}`,
+		`{"lines":[{"n":null,"memo":null},null]}`:                                                         `{"lines":[{"memo":null},null]}`,
+		`{"plain":null,"note":null,"any":null,"bailinghub_set_null":[]}`:                                  `{}`,
+		`{"note":null,"any":null,"bailinghub_set_null":["note"]}`:                                         `{"note":null}`,
+		`{"lines":[{"memo":null,"bailinghub_set_null":[]},{"memo":null,"bailinghub_set_null":["memo"]}]}`: `{"lines":[{},{"memo":null}]}`,
+		`{"any":{"bailinghub_json":"{\"k\":[1,null]}"}}`:                                                  `{"any":{"k":[1,null]}}`,
+		`{"note":"keep","bailinghub_set_null":["note"]}`:                                                  "",
+		`{"any":{"bailinghub_json":"7960607143101464576"}}`:                                               "",
+	} {
+		arguments, err := ArgumentsFromModel([]byte(input))
+		got, _, _ := arguments.Without(arguments.LeftOut(tool)).Encode(tool.Typing())
+		if (err != nil) != (want == "") || err == nil && string(got) != want {
+			t.Errorf("%s gives %s, %v", input, got, err)
+		}
+	}
+	fromHost, _ := ArgumentsFromJSON([]byte(`{"plain":null}`))
+	if paths := fromHost.LeftOut(tool); paths != nil {
+		t.Errorf("a host's null was dropped: %v", paths)
+	}
+}
+
+func TestDoublesPrintedWithExtraDigits(t *testing.T) {
+	for want, literals := range map[bool]string{
+		true:  "99.989999999999995 -0.10000000000000001 0.79999999999999993 9.949999999999999 9.9989999999999995e1 0.1000000000000000055511151231257827",
+		false: "99.989999999999996 1.000000000000000001 9007199254740993 7960607143101464576 7960607143101464576.0 1234567890123456.75 1e-400",
+	} {
+		for literal := range strings.FieldsSeq(literals) {
+			if fitsDouble(literal) != want {
+				t.Errorf("%s: want %v", literal, want)
+			}
 		}
 	}
 }

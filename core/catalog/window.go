@@ -15,7 +15,7 @@ import (
 	"bailinghub/core/hub"
 )
 
-// The window keeps this many names callable, and shows the most recent.
+// The window keeps this many names callable, and lists this many of its hits.
 const (
 	MaxCallable = 64
 	MaxShown    = 12
@@ -28,6 +28,7 @@ type Window struct {
 	// Entries has the most recently found or used first.
 	Entries []Entry           `json:"entries"`
 	Members map[string]Loaded `json:"members"`
+	Kept    Kept              `json:"kept,omitzero"`
 }
 
 // Entry is one declaration and the members that offer exactly it.
@@ -38,18 +39,22 @@ type Entry struct {
 	// Refs is sorted.
 	Refs []string `json:"refs"`
 	Tool Tool     `json:"tool"`
+	// A Pinned entry is always listed, and a Best one before its member's others.
+	Pinned bool `json:"pinned,omitzero"`
+	Best   bool `json:"best,omitzero"`
 }
 
 // Tool is a declaration as it is stored. It has been checked, and so is read back plainly.
 type Tool struct {
-	Name             string         `json:"name"`
-	Description      string         `json:"description"`
-	InputSchema      jsontext.Value `json:"input_schema"`
-	Scope            string         `json:"scope"`
-	Risk             string         `json:"risk"`
-	ApprovalRequired bool           `json:"approval_required"`
-	ReadOnly         bool           `json:"readonly"`
-	Idempotent       bool           `json:"idempotent"`
+	Name              string         `json:"name"`
+	Description       string         `json:"description"`
+	InputSchema       jsontext.Value `json:"input_schema"`
+	Scope             string         `json:"scope"`
+	Risk              string         `json:"risk"`
+	ApprovalRequired  bool           `json:"approval_required"`
+	ReadOnly          bool           `json:"readonly"`
+	Idempotent        bool           `json:"idempotent"`
+	GuidanceAvailable bool           `json:"usage_guidance_available,omitzero"`
 }
 
 // Loaded is what the window knows of one member's catalog.
@@ -74,6 +79,7 @@ func (w *Window) Merge(found Found) (names []string) {
 	if len(found.Tools) == 0 {
 		return nil
 	}
+	w.Confirm(found.Ref, found.Revision)
 	if w.Members[found.Ref].Revision != found.Revision {
 		w.Forget(found.Ref)
 	}
@@ -99,13 +105,18 @@ func (w *Window) Merge(found Found) (names []string) {
 		w.offer(found.Ref, entry)
 		names = append(names, entry.Name)
 	}
+	w.setLoaded(found.Ref, loaded)
+	w.Promote(names)
+	w.favorBest(found.Ref, names)
+	w.evict()
+	return names
+}
+
+func (w *Window) setLoaded(ref string, loaded Loaded) {
 	if w.Members == nil {
 		w.Members = map[string]Loaded{}
 	}
-	w.Members[found.Ref] = loaded
-	w.Promote(names)
-	w.evict()
-	return names
+	w.Members[ref] = loaded
 }
 
 func (w *Window) newEntry(tool hub.Tool, system string) Entry {
@@ -124,6 +135,8 @@ func (w *Window) newEntry(tool hub.Tool, system string) Entry {
 
 // Digest identifies a whole declaration, governance included.
 func Digest(tool hub.Tool) string {
+	// Stored calls and aliases have digests without it.
+	tool.GuidanceAvailable = false
 	encoded, _ := json.Marshal(tool)
 	canonical := jsontext.Value(encoded)
 	_ = canonical.Canonicalize()
@@ -174,7 +187,9 @@ func (w *Window) evict() {
 		sizes[e.Name] += len(e.Tool.InputSchema)
 	}
 	kept, total := map[string]bool{}, 0
-	for _, e := range w.Entries {
+	// The latest search comes first, so that what it found can always be called.
+	favored := slices.DeleteFunc(slices.Clone(w.Entries), func(e Entry) bool { return !e.Pinned && !e.Best })
+	for _, e := range slices.Concat(w.Entries[:min(len(w.Entries), hub.MaxSearchResults)], favored, w.Entries) {
 		if !kept[e.Name] && len(kept) < MaxCallable && total+sizes[e.Name] <= maxSchemaBytes {
 			kept[e.Name], total = true, total+sizes[e.Name]
 		}

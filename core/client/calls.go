@@ -1,6 +1,7 @@
 package client
 
 import (
+	"cmp"
 	"context"
 
 	"bailinghub/core/call"
@@ -24,14 +25,34 @@ func (c *Client) Invoke(ctx context.Context, id TurnID, request invocation.Reque
 
 // ToolCallOptions is what the host, and never the model, decides about a tool call.
 type ToolCallOptions struct {
+	// CallID, if set, names the call in place of the provider's id.
+	CallID         string
 	Wait           invocation.Wait
 	AllowDuplicate bool
 }
 
 // AnswerToolCall answers one of a model's tool calls, meta-tools included.
 func (c *Client) AnswerToolCall(ctx context.Context, id TurnID, toolCall catalog.ToolCall, options ToolCallOptions) (any, error) {
+	return c.routeToolCall(ctx, id, toolCall, options, false)
+}
+
+// ReplyToToolCall is AnswerToolCall with the answer, good or bad, as the message
+// that a host appends for this provider.
+func (c *Client) ReplyToToolCall(ctx context.Context, id TurnID, toolCall catalog.ToolCall, format catalog.Format, options ToolCallOptions) (any, error) {
+	toolCall.Strict = format == catalog.OpenAIStrict
+	answer, failure := c.routeToolCall(ctx, id, toolCall, options, true)
+	result, err := modeltools.Compact(answer, failure, modeltools.HostIDs)
+	if err != nil {
+		return nil, cmp.Or(failure, err)
+	}
+	// A call that waits has not failed.
+	return toolCall.Reply(format, result, failure != nil && fault.ClassOf(failure) != fault.Pending), failure
+}
+
+func (c *Client) routeToolCall(ctx context.Context, id TurnID, toolCall catalog.ToolCall, options ToolCallOptions, compact bool) (any, error) {
 	return inTurn(ctx, c, id, func(g scope.Group) (any, error) {
-		return modeltools.Route(ctx, modeltools.HostTurn{Group: g, TurnID: id.Turn, AllowDuplicate: options.AllowDuplicate}, toolCall, options.Wait)
+		host := modeltools.HostTurn{Group: g, TurnID: id.Turn, CallID: options.CallID, AllowDuplicate: options.AllowDuplicate, Compact: compact}
+		return modeltools.Route(ctx, host, toolCall, options.Wait)
 	})
 }
 

@@ -65,6 +65,11 @@ func (c *Client) SearchTools(ctx context.Context, id TurnID, request turn.Search
 	return inTurn(ctx, c, id, func(g scope.Group) (*turn.Found, error) { return turn.Search(ctx, g, id.Turn, request) })
 }
 
+// LoadTools makes known tools callable, and keeps them listed for the turn.
+func (c *Client) LoadTools(ctx context.Context, id TurnID, request turn.LoadRequest) (*turn.Found, error) {
+	return inTurn(ctx, c, id, func(g scope.Group) (*turn.Found, error) { return turn.Load(ctx, g, id.Turn, request) })
+}
+
 // Tools lists what to offer a model, without asking the Hub.
 func (c *Client) Tools(ctx context.Context, id TurnID, format catalog.Format) (turn.Tools, error) {
 	return inTurn(ctx, c, id, func(g scope.Group) (turn.Tools, error) { return turn.ListTools(ctx, g, id.Turn, format) })

@@ -130,7 +130,7 @@ func (tx *Tx) Reserve(ctx context.Context, turn *Turn, call *ledger.Call, isNew 
 	if call.CreatedAt.IsZero() {
 		call.CreatedAt = now()
 	}
-	turn.use(cmp.Or(call.Alias, call.Tool))
+	tx.useTool(turn, cmp.Or(call.Alias, call.Tool))
 	tx.changed = true
 	tx.Sending(call)
 	tx.beside = append(tx.beside, func() error { return tx.Ledger().AddAlias(ctx, call) })

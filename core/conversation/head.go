@@ -33,6 +33,8 @@ type Head struct {
 	Abandoned  bool      `json:"abandoned,omitzero"`
 	Pruned     bool      `json:"pruned,omitzero"`
 	UpdatedAt  time.Time `json:"updated_at"`
+	// UsedTools names the tools last called, which later turns list too.
+	UsedTools []string `json:"used_tools,omitempty"`
 	// Servers names the MCP servers that work in the open turn.
 	Servers []string `json:"servers,omitempty"`
 	// GuardTurn, if set, is the earlier turn that the duplicate guard counts from.

@@ -23,7 +23,7 @@ func (s *State) loadPruningMark() error {
 	return err
 }
 
-// DropWindow frees the room of the last turn's tools, which nothing reads again.
+// DropWindow frees the room of the last turn's tools, which are only a cache.
 func (tx *Tx) DropWindow() error { return tx.store.Remove(tx.ctx, tx.key("tools")) }
 
 // Prune drops the text, and the records of calls that cannot have changed anything.

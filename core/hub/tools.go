@@ -25,6 +25,8 @@ type Tool struct {
 	ApprovalRequired bool           `json:"approval_required"`
 	ReadOnly         bool           `json:"readonly"`
 	Idempotent       bool           `json:"idempotent"`
+	// GuidanceAvailable says that UsageGuidance has text for it.
+	GuidanceAvailable bool `json:"usage_guidance_available,omitzero"`
 }
 
 // UnmarshalJSONFrom refuses a declaration that leaves its governance unsaid, and

@@ -215,7 +215,7 @@ func (s *sender) argumentsIfSame(call *ledger.Call) jsontext.Value {
 	if s.request.Tool != call.Tool && s.request.Tool != call.Alias {
 		return nil
 	}
-	arguments, _, err := s.request.Arguments.Encode(catalog.Retyping(call.Typed))
+	arguments, _, err := s.request.Arguments.Without(call.LeftOut).Encode(catalog.Retyping(call.Typed))
 	if err != nil || !call.HasArguments(arguments) {
 		return nil
 	}

@@ -175,7 +175,8 @@ func (s *sender) describe(entry catalog.Entry, actor ledger.Actor) (call *ledger
 	if entry.Name != tool.Name {
 		call.Alias = entry.Name
 	}
-	s.arguments, call.Typed, err = s.request.Arguments.Encode(tool.Typing())
+	call.LeftOut = s.request.Arguments.LeftOut(tool)
+	s.arguments, call.Typed, err = s.request.Arguments.Without(call.LeftOut).Encode(tool.Typing())
 	return call, err
 }
 

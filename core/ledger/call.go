@@ -64,6 +64,8 @@ type Call struct {
 	DigestKey   string   `json:"digest_key"`
 	Fingerprint string   `json:"fingerprint"`
 	Typed       []string `json:"typed,omitempty"`
+	// LeftOut has the arguments for which a model's null stood for no value.
+	LeftOut []string `json:"left_out,omitempty"`
 	// Guard names a write's entry in the index of open writes.
 	Guard     string    `json:"guard,omitempty"`
 	CreatedAt time.Time `json:"created_at"`

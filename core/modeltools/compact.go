@@ -1,12 +1,15 @@
 package modeltools
 
 import (
+	"slices"
+
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
 	"bailinghub/core/fault"
 	"bailinghub/core/invocation"
 	"bailinghub/core/ledger"
+	"bailinghub/core/turn"
 )
 
 // Compact is an answer of Route as a model should read it: one JSON object with
@@ -76,4 +79,29 @@ func compactOutcome(o invocation.Outcome, failure error) callResult {
 		result.ID = o.ID
 	}
 	return result
+}
+
+// briefFound names the tools that a search found. Their schemas are in the list.
+type briefFound struct {
+	State ledger.State `json:"state,omitempty"`
+	Tools []string     `json:"tools"`
+	// Unlisted hits are listed by a search for their name.
+	Unlisted []string                   `json:"search_by_tool_name,omitempty"`
+	Withheld []string                   `json:"conflicting_tools,omitempty"`
+	HasMore  bool                       `json:"has_more,omitzero"`
+	Context  []turn.Context             `json:"context,omitempty"`
+	Guidance []*turn.Guidance           `json:"usage_guidance,omitempty"`
+	Failed   map[string]*fault.Document `json:"failed,omitempty"`
+}
+
+func briefly(found *turn.Found) briefFound {
+	brief := briefFound{Withheld: found.Withheld, HasMore: found.HasMore, Context: found.Context, Guidance: found.Guidance, Failed: found.Failed}
+	for _, tool := range found.Tools {
+		if slices.Contains(found.Listed, tool.Name) {
+			brief.Tools = append(brief.Tools, tool.Name)
+		} else {
+			brief.Unlisted = append(brief.Unlisted, tool.Name)
+		}
+	}
+	return brief
 }

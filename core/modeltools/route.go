@@ -32,6 +32,9 @@ type earlierCall struct {
 
 // Route answers one of a model's tool calls.
 func Route(ctx context.Context, s Session, call catalog.ToolCall, wait invocation.Wait) (any, error) {
+	if call.Fault != nil {
+		return nil, call.Fault
+	}
 	switch call.Name {
 	case catalog.SearchTool:
 		return catalog.Answer(call, func(r turn.SearchRequest) (any, error) { return s.Search(ctx, r) })

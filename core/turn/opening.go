@@ -154,9 +154,9 @@ func (o *opening) record(tx *conversation.Tx, turn *conversation.Turn) (failure,
 		default:
 			tx.LinkRun(turn, member.Ref, a.run, a.knowledge)
 			// A replayed start carries its original revision, which must not replace a later one.
-			if _, has := window.Members[member.Ref]; !has && turn.Open() && len(a.run.Tools) > 0 {
+			if _, has := window.Members[member.Ref]; !has && turn.Open() {
+				loaded = window.Confirm(member.Ref, a.run.Revision) || len(a.run.Tools) > 0 || loaded
 				window.Merge(tx.Scope.Found(member, a.run.Revision, a.run.Tools))
-				loaded = true
 			}
 		}
 	}

@@ -19,8 +19,15 @@ type SearchRequest struct {
 	Query string `json:"query"`
 	Ref   string `json:"authorization_ref"`
 	Limit int    `json:"limit"`
+	// ToolName asks for exactly this tool, in place of a ranking.
+	ToolName string `json:"tool_name"`
+	Guidance bool   `json:"include_usage_guidance"`
 	// Bare leaves schemas unwrapped, for callers that pass the ref apart.
 	Bare bool `json:"-"`
+
+	// names are taken from the catalog, and with pin stay listed.
+	names []string
+	pin   bool
 }
 
 // Found is the answer to a search. Its tools are callable from now on.
@@ -31,7 +38,10 @@ type Found struct {
 	// Context is a target's, in the answer that opens it.
 	Context []Context `json:"context,omitempty"`
 	// Failed names the members that could not be searched, by ref.
-	Failed map[string]*fault.Document `json:"failed,omitempty"`
+	Failed   map[string]*fault.Document `json:"failed,omitempty"`
+	Guidance []*Guidance                `json:"usage_guidance,omitempty"`
+	// Listed names the tools that are now offered to the model.
+	Listed []string `json:"-"`
 }
 
 // Search loads tools. Across systems it first opens its one target, with the
@@ -42,7 +52,7 @@ func Search(ctx context.Context, g scope.Group, turnID string, request SearchReq
 		return nil, err
 	}
 	targets, err := request.check(state, turn)
-	if err != nil {
+	if err := cmp.Or(err, request.resolveNames(state, turn)); err != nil {
 		return nil, err
 	}
 	opening, purpose := newOpening(g, turn, ""), scope.ToAct
@@ -74,9 +84,9 @@ func Search(ctx context.Context, g scope.Group, turnID string, request SearchReq
 		}
 		found.Context = opening.contexts(proof)
 	}
-	// Only this answer has the target's context, so an outage must not take it along.
+	// Only this answer has the target's context, so an outage or a wrong name must not take it along.
 	err = found.search(ctx, g, turn, targets, request)
-	if err != nil && (found.Context == nil || fault.ClassOf(err) != fault.Unavailable) {
+	if err != nil && (found.Context == nil || fault.ClassOf(err) != fault.Unavailable && !fault.Is(err, fault.ToolNotFound, fault.CapabilityChanged)) {
 		return nil, err
 	}
 	return found, err
@@ -108,7 +118,11 @@ func (r *SearchRequest) check(state *conversation.State, turn *conversation.Turn
 func (f *Found) search(ctx context.Context, g scope.Group, turn *conversation.Turn, targets []conversation.Member, request SearchRequest) error {
 	lists, failures := make([]hub.ToolList, len(targets)), make([]error, len(targets))
 	scope.Together(scope.ForEach(targets, func(i int, member conversation.Member) {
-		lists[i], failures[i] = g.Client(member).Search(ctx, turn.Runs[member.Ref].ID, request.Query, request.Limit)
+		if request.names != nil {
+			lists[i], failures[i] = g.Client(member).Catalog(ctx)
+		} else {
+			lists[i], failures[i] = g.Client(member).Search(ctx, turn.Runs[member.Ref].ID, request.Query, request.Limit)
+		}
 	})...)
 	if err := g.ObserveAll(ctx, targets, failures); err != nil {
 		return err
@@ -116,7 +130,13 @@ func (f *Found) search(ctx context.Context, g scope.Group, turn *conversation.Tu
 	if !slices.Contains(failures, nil) {
 		return fault.Worst(failures...)
 	}
-	return g.Update(ctx, func(tx *conversation.Tx) error {
+	if request.names != nil {
+		if missing := pickNamed(lists, request.names); missing != nil {
+			// A member that could not be asked may have it.
+			return cmp.Or(fault.Worst(failures...), missing)
+		}
+	}
+	err := g.Update(ctx, func(tx *conversation.Tx) error {
 		turn, err := tx.OpenTurn(turn.ID)
 		if err := cmp.Or(err, tx.Head.Block.Err()); err != nil {
 			return err
@@ -134,13 +154,27 @@ func (f *Found) search(ctx context.Context, g scope.Group, turn *conversation.Tu
 			names = append(names, window.Merge(tx.Scope.Found(member, lists[i].Revision, lists[i].Tools))...)
 		}
 		window.Promote(names)
-		for _, entry := range window.Callable() {
-			if slices.Contains(names, entry.Name) {
-				f.Tools = append(f.Tools, entry.Define(len(tx.Scope.Members) > 1 && !request.Bare))
-			}
+		if request.pin {
+			window.Pin(names)
 		}
-		f.Withheld = window.Withheld()
+		f.describe(window, names, tx.Scope.Audience(false), request.Bare)
 		tx.StoreWindow(turn, window)
 		return nil
 	})
+	if err != nil || !request.Guidance {
+		return err
+	}
+	return f.guide(ctx, g, targets, lists, request)
+}
+
+func (f *Found) describe(window *catalog.Window, names []string, audience catalog.Audience, bare bool) {
+	for _, entry := range window.Callable() {
+		if slices.Contains(names, entry.Name) {
+			f.Tools = append(f.Tools, entry.Define(!bare && audience.Wraps(entry)))
+		}
+	}
+	for _, entry := range window.Listed() {
+		f.Listed = append(f.Listed, entry.Name)
+	}
+	f.Withheld = window.Withheld()
 }

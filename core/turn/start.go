@@ -37,6 +37,8 @@ type Started struct {
 	SystemPrompt string           `json:"system_prompt"`
 	EarlierCalls []EarlierCall    `json:"earlier_calls"`
 	Tools
+	// BecameChat says that this start found no scope, and so made the conversation ordinary chat.
+	BecameChat bool `json:"-"`
 }
 
 // Start saves a turn and its message, and then, in one system, starts a run
@@ -48,12 +50,12 @@ func Start(ctx context.Context, g scope.Group, request StartRequest) (*Started, 
 	if err := checkLength(request.Message); err != nil {
 		return nil, err
 	}
-	state, turn, err := begin(ctx, g, request)
+	state, turn, unscoped, err := begin(ctx, g, request)
 	switch {
 	case err != nil:
 		return nil, err
 	case state.Scope.Chat():
-		return &Started{Mode: "chat"}, nil
+		return &Started{Mode: "chat", BecameChat: unscoped}, nil
 	case !turn.Open():
 		return &Started{Mode: "business", Closed: true}, nil
 	}
@@ -116,14 +118,14 @@ func findTurn(state *conversation.State, id string) (*conversation.Turn, error) 
 
 // begin freezes the scope if the host confirmed it, and saves the turn unless
 // it exists. The turn is nil in a chat.
-func begin(ctx context.Context, g scope.Group, request StartRequest) (state *conversation.State, turn *conversation.Turn, err error) {
+func begin(ctx context.Context, g scope.Group, request StartRequest) (state *conversation.State, turn *conversation.Turn, unscoped bool, err error) {
 	var blocked error
 	err = g.Update(ctx, func(tx *conversation.Tx) error {
 		state = tx.State
 		if err := scope.RequireMembers(tx.Scope); err != nil && request.RequireScope {
 			return err
 		}
-		if tx.Scope.State == conversation.Unselected && request.ScopeRevision == nil {
+		if unscoped = tx.Scope.State == conversation.Unselected && request.ScopeRevision == nil; unscoped {
 			return tx.Select(conversation.Scope{State: conversation.Ready, Locked: true})
 		}
 		var err error
@@ -166,5 +168,5 @@ func begin(ctx context.Context, g scope.Group, request StartRequest) (state *con
 		turn = tx.BeginTurn(request.Turn, request.Message, request.OnDemandKnowledge)
 		return nil
 	})
-	return state, turn, cmp.Or(err, blocked)
+	return state, turn, unscoped, cmp.Or(err, blocked)
 }

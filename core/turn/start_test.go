@@ -24,7 +24,7 @@ func TestStoredIDsWithSpacesStillWork(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	if _, turn, err := begin(t.Context(), scope.Group{Conversation: c}, StartRequest{Turn: " 1", Message: "Go"}); err != nil || !turn.Open() {
+	if _, turn, _, err := begin(t.Context(), scope.Group{Conversation: c}, StartRequest{Turn: " 1", Message: "Go"}); err != nil || !turn.Open() {
 		t.Errorf("got %+v, %v", turn, err)
 	}
 }

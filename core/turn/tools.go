@@ -28,13 +28,11 @@ func offer(state *conversation.State, turn *conversation.Turn, format catalog.Fo
 	if err != nil || !turn.Open() {
 		return Tools{}, err
 	}
-	audience, callable := audienceOf(state, turn), window.Callable()
+	audience := audienceOf(state, turn)
 	var definitions []catalog.Definition
-	for _, entry := range callable[:min(len(callable), catalog.MaxShown)] {
-		definitions = append(definitions, entry.Define(audience.Wrapped()))
+	for _, entry := range window.Listed() {
+		definitions = append(definitions, audience.Define(entry))
 	}
-	// A steady order keeps a provider's prompt cache warm while use reorders the window.
-	slices.SortFunc(definitions, func(a, b catalog.Definition) int { return cmp.Compare(a.Name, b.Name) })
 	return Tools{catalog.Render(append(definitions, audience.MetaTools()...), format), window.Withheld()}, nil
 }
 
@@ -74,6 +72,9 @@ func ShowTool(ctx context.Context, g scope.Group, turnID, name, ref string) (*ca
 		return nil, err
 	}
 	entry, err := window.Find(name, ref)
+	if kept, ok := window.Named(name); ok && fault.Is(err, fault.ToolNotFound) && (ref == "" || slices.Contains(kept.Refs, ref)) {
+		entry, err = kept, nil
+	}
 	if err != nil {
 		return nil, err
 	}
