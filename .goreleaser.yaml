@@ -6,6 +6,7 @@ before:
   hooks:
     # The man page is shipped as it is committed, so it must be current.
     - go test ./commands -run Reference
+    - bash .ci/notices THIRD_PARTY_NOTICES.txt
 
 builds:
   - main: ./cmd/bailinghub
@@ -26,6 +27,7 @@ archives:
     wrap_in_directory: true
     files:
       - README*
+      - THIRD_PARTY_NOTICES.txt
       - docs
       - src: docs/bailinghub.1
         dst: man/bailinghub.1
@@ -50,6 +52,9 @@ nfpms:
       - src: docs/bailinghub.1
         dst: /usr/share/man/man1/bailinghub.1
         file_info: &readable {mode: 0644}
+      - src: THIRD_PARTY_NOTICES.txt
+        dst: /usr/share/doc/bailinghub/THIRD_PARTY_NOTICES.txt
+        file_info: *readable
       - src: commands/completions/bailinghub.bash
         dst: /usr/share/bash-completion/completions/bailinghub
         file_info: *readable

@@ -3,6 +3,7 @@ package stores
 import (
 	"errors"
 	"io/fs"
+	"math/rand/v2"
 	"os"
 	"time"
 
@@ -28,18 +29,23 @@ func release(lock *flock.Flock) {
 }
 
 // whileShared waits out a reader or virus scanner: Windows cannot replace or
-// remove a file that is open, nor open one that is being replaced.
+// remove a file that is open, nor open one that is being replaced. A busy reader
+// leaves only brief gaps, so the attempts are many, and at random times.
 func whileShared(attempt func() error) error {
-	err := attempt()
-	for pause := time.Millisecond; pause < 2*time.Second; pause *= 2 {
-		if !errors.Is(err, windows.ERROR_SHARING_VIOLATION) && !errors.Is(err, windows.ERROR_ACCESS_DENIED) {
-			break
+	const patience, longestPause = 2 * time.Second, 2 * time.Millisecond
+	for waited := time.Duration(0); ; {
+		err := attempt()
+		if waited >= patience || !errors.Is(err, windows.ERROR_SHARING_VIOLATION) && !errors.Is(err, windows.ERROR_ACCESS_DENIED) {
+			return err
 		}
-		time.Sleep(pause)
-		err = attempt()
+		pause := rand.N(longestPause)
+		pauseWhileShared(pause)
+		waited += pause
 	}
-	return err
 }
+
+// pauseWhileShared is a variable so that tests can end the sharing.
+var pauseWhileShared = time.Sleep
 
 // Windows has no mode bits. Privacy comes from the access list that the
 // user's profile folder hands down.

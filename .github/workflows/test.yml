@@ -19,8 +19,8 @@ jobs:
     steps:
       - name: Keep line endings as they are committed
         run: git config --global core.autocrlf false
-      - uses: actions/checkout@v4
-      - uses: actions/setup-go@v5
+      - uses: actions/checkout@v6
+      - uses: actions/setup-go@v6
         with:
           go-version-file: go.mod
       - run: go test -count=1 -timeout 30m ./...

@@ -51,7 +51,7 @@ func (k *Keyring) Save(ctx context.Context, key string, secret []byte) error {
 	if err := checkSize(key, secret); err != nil {
 		return err
 	}
-	return k.ask(ctx, key, func() error { return keyring.Set(service, key, string(secret)) })
+	return k.ask(ctx, key, func() error { return setItem(key, string(secret)) })
 }
 
 // Delete implements Store.
@@ -88,7 +88,7 @@ func (k *Keyring) ask(ctx context.Context, key string, call func() error) error 
 		return fmt.Errorf("%w: there is no D-Bus session", ErrNoKeyring)
 	}
 	done := make(chan error, 1)
-	go func() { done <- call() }()
+	go func() { done <- callKeyring(call) }()
 	select {
 	case <-ctx.Done():
 		return ctx.Err()

@@ -121,6 +121,7 @@ func wantNoChange(ctx context.Context, t *testing.T, b stores.Backend) {
 func lostLockStopsItsHolder(t *testing.T, b stores.Backend, breakLock func(name string)) {
 	outer, unlockOuter, err := b.Lock(t.Context(), "outer", 0)
 	must(t, err)
+	defer unlockOuter()
 	inner, unlockInner, err := b.Lock(outer, "inner", 0)
 	must(t, err)
 	defer unlockInner()
