@@ -2,6 +2,7 @@ package commands
 
 import (
 	"cmp"
+	"context"
 	"crypto/tls"
 	"crypto/x509"
 	"encoding/json"
@@ -12,6 +13,7 @@ import (
 	"strings"
 
 	"github.com/go-json-experiment/json/jsontext"
+	"github.com/tidwall/gjson"
 	"github.com/urfave/cli/v2"
 
 	"bailinghub/core/fault"
@@ -19,7 +21,7 @@ import (
 	"bailinghub/core/text"
 )
 
-const maxSandboxFile = 16 << 20
+const maxSandboxFile = 64 << 20
 
 func sandboxCommand() *command {
 	return &command{
@@ -32,6 +34,7 @@ func sandboxCommand() *command {
 				intFlag("port", "listen on port `N`; default a free one"), stringFlag("core", "behave as Core `0.10|0.7`"),
 				durationFlag("latency", "delay every request by this `DURATION`"), durationFlag("access-ttl", "let access tokens last this `DURATION`; default 15m"),
 				boolFlag("tls", "serve HTTPS; the line's ca_file is for $BAILINGHUB_CA_FILE"), stringFlag("tools", "add or change apps and tools from a JSON `FILE`"),
+				listFlag("catalog", "in place of the demo, serve the tools in a `FILE` from tools list --connection; repeatable"),
 			},
 			run: runSandboxServe,
 		}, {
@@ -51,8 +54,18 @@ func runSandboxServe(s *step) (r result, err error) {
 	if options.Core, err = s.choice("core", sandbox.CoreCurrent, sandbox.CoreOld); err != nil {
 		return r, err
 	}
-	if options.Tools, err = s.optionalFile("tools"); err != nil {
+	if options.Tools, err = s.toolsFile(); err != nil {
 		return r, err
+	}
+	for _, name := range s.flags.StringSlice("catalog") {
+		data, err := s.readRaw("--catalog", name, maxSandboxFile)
+		if err == nil {
+			data, err = text.Decode("--catalog", data)
+		}
+		if err != nil {
+			return r, err
+		}
+		options.Catalogs = append(options.Catalogs, []byte(data))
 	}
 	server, err := startSandbox(options, s.flags.Int("port"), s.flags.Bool("tls"))
 	if err != nil {
@@ -73,7 +86,8 @@ func runSandboxServe(s *step) (r result, err error) {
 		if server.CertPEM != nil {
 			out.line("  export BAILINGHUB_CA_FILE=%s", ready["ca_file"])
 		}
-		out.line("  bailinghub connection add shop --app shop --workspace orders\n")
+		app, route := options.FirstWorkspace()
+		out.line("  bailinghub connection add %s --app %s --workspace %s\n", app, app, route)
 		out.line("Approve calls at %s. The Client Token for route orders is %s.", ready["approvals_url"], server.ClientToken)
 	}}, nil)
 	if err == nil {
@@ -114,6 +128,25 @@ func (s *step) optionalFile(flag string) ([]byte, error) {
 	return []byte(content), err
 }
 
+// toolsFile checks --tools here, where it still has its lines.
+func (s *step) toolsFile() ([]byte, error) {
+	data, err := s.optionalFile("tools")
+	if err != nil {
+		return nil, err
+	}
+	if gjson.GetBytes(data, "client_app_id").Exists() {
+		return nil, s.usage("that file is a catalog: give it to `sandbox serve --catalog`")
+	}
+	warnings, err := sandbox.CheckTools(data)
+	if err != nil {
+		return nil, fault.InvalidInput.New("%s, %v", s.flags.String("tools"), err)
+	}
+	for _, warning := range warnings {
+		s.notice("bailinghub: warning: %s", warning)
+	}
+	return data, nil
+}
+
 func runSandboxConsent(s *step) (result, error) {
 	options := sandbox.ConsentOptions{Account: s.flags.String("account"), DisplayName: s.flags.String("display-name"), Deny: s.flags.Bool("deny"), NoFollow: s.flags.Bool("no-follow")}
 	if options.Account == "" && !options.Deny {
@@ -138,6 +171,8 @@ func (s *step) control(url string, call func(sandbox.Control) (any, error)) (res
 	switch {
 	case err != nil && s.ctx.Err() != nil:
 		return result{}, s.ctx.Err()
+	case errors.Is(err, context.DeadlineExceeded):
+		return result{}, fault.TimedOut.New("that did not happen within a minute").Next("Look at `bailinghub sandbox state`, or give a longer --timeout.")
 	case unreachable:
 		return result{}, fault.HubUnreachable.New("the sandbox did not answer").Detailed("%v", err).Next("Start one with `bailinghub sandbox serve`.")
 	case fault.Is(err, fault.Internal):

@@ -43,7 +43,7 @@ func sandboxControls() []*command {
 		sandboxTaskCommand(),
 		playing(command{
 			name: "fault", args: "KIND", summary: "Make requests fail", example: "bailinghub sandbox fault drop-response --on invoke --times 1",
-			about: "KIND is down, drop-request, drop-response, reconcile, rate-limit, business-500, deadlock, status,\n" +
+			about: "KIND is down, drop-request, drop-response, reconcile, crash, rate-limit, business-500, deadlock, status,\n" +
 				"garble, repeat, hold, hold-response, hold-dispatch or gather; or clear, which disarms them all.",
 			flags: []cli.Flag{
 				stringFlag("on", "the `ENDPOINTS` to hit, separated by commas"), intFlag("times", "hit `N` requests; -1 is until cleared, as down is by default, and 0 clears"),
@@ -56,6 +56,7 @@ func sandboxControls() []*command {
 			func(s *step, c sandbox.Control) (any, error) { return c.Release(s.ctx) }),
 		playing(command{
 			name: "await", summary: "Wait until requests are held or approvals are pending", example: "bailinghub sandbox await --approvals 1",
+			about: "Exits 6 after --timeout, which here defaults to 1m.",
 			flags: []cli.Flag{intFlag("held", "until `N` requests are held"), intFlag("approvals", "until `N` approvals are pending")},
 		}, func(s *step, c sandbox.Control) (any, error) {
 			return c.Await(s.ctx, sandbox.Await{Held: s.flags.Int("held"), Approvals: s.flags.Int("approvals")})
@@ -89,7 +90,7 @@ func playSettings(s *step, c sandbox.Control) (any, error) {
 			return nil, s.usage("the settings cannot be read: %v", err)
 		}
 	}
-	tools, err := s.optionalFile("tools")
+	tools, err := s.toolsFile()
 	if err != nil {
 		return nil, err
 	}

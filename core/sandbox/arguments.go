@@ -10,43 +10,47 @@ import (
 
 const maxSchemaDepth = 16
 
-// publishSchema keeps the keywords that the Hub passes on.
-func publishSchema(declared object) object {
-	published := keepKeywords(declared, 1)
+// publishSchema keeps the keywords that the Hub passes on, and lists the places of the others.
+func publishSchema(declared object) (published object, dropped []string) {
+	published = keepKeywords(declared, "", 1, &dropped)
 	published["type"] = "object"
 	if published["properties"] == nil {
 		published["properties"] = object{}
 	}
-	return published
+	slices.Sort(dropped)
+	return published, dropped
 }
 
-func keepKeywords(declared any, depth int) object {
+func keepKeywords(declared any, path string, depth int, dropped *[]string) object {
 	source, _ := declared.(object)
 	kept := object{}
-	if depth > maxSchemaDepth {
-		return kept
-	}
-	child := func(value any) any { return keepKeywords(value, depth+1) }
+	child := func(place string, value any) any { return keepKeywords(value, path+place+".", depth+1, dropped) }
 	for keyword, value := range source {
+		if depth > maxSchemaDepth {
+			*dropped = append(*dropped, path+keyword)
+			continue
+		}
 		switch keyword {
 		case "type", "required", "description", "enum", "const", "nullable", "format", "pattern", "minLength", "maxLength",
 			"minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum", "minItems", "maxItems":
 			kept[keyword] = value
 		case "items", "additionalProperties":
 			if _, flag := value.(bool); !flag {
-				value = child(value)
+				value = child(keyword, value)
 			}
 			kept[keyword] = value
 		case "oneOf", "anyOf", "allOf":
 			branches, _ := value.([]any)
-			kept[keyword] = mapped(branches, child)
+			kept[keyword] = mapped(branches, func(branch any) any { return child(keyword, branch) })
 		case "properties":
 			declaredProperties, _ := value.(object)
 			properties := object{}
 			for name, property := range declaredProperties {
-				properties[name] = child(property)
+				properties[name] = child("properties."+name, property)
 			}
 			kept[keyword] = properties
+		default:
+			*dropped = append(*dropped, path+keyword)
 		}
 	}
 	return kept

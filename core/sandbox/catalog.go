@@ -26,9 +26,7 @@ type tool struct {
 	declaration
 	wire                              json.RawMessage
 	contract                          string // changes with the schema or governance, not with the wording
-	guidance                          string
-	limit                             *RateLimit
-	run                               behaviour
+	spec                              *ToolSpec
 	nameWords, scopeWords, proseWords wordSet
 }
 
@@ -40,23 +38,22 @@ type catalog struct {
 
 func isTrue(flag *bool) bool { return flag != nil && *flag }
 
-func (h *Hub) newTool(route string, spec *ToolSpec) *tool {
-	t := &tool{guidance: spec.UsageGuidance, limit: spec.RateLimit, run: spec.behaviour}
+func (h *Hub) newTool(w *workspace, spec *ToolSpec) *tool {
+	spec.Forward = cmp.Or(spec.Forward, w.Forward)
+	t := &tool{spec: spec}
+	published, _ := publishSchema(spec.InputSchema)
 	t.declaration = declaration{
 		Name:             spec.Name,
 		Description:      cut(cmp.Or(spec.Description, spec.Name), 1200),
-		InputSchema:      publishSchema(spec.InputSchema),
-		Scope:            cmp.Or(spec.Scope, route+".use"),
+		InputSchema:      published,
+		Scope:            cmp.Or(spec.Scope, w.Route+".use"),
 		Risk:             cmp.Or(spec.Risk, "low"),
 		ApprovalRequired: isTrue(spec.ApprovalRequired) || spec.Risk == "high",
 		Readonly:         isTrue(spec.Readonly),
 		Idempotent:       isTrue(cmp.Or(spec.Idempotent, spec.Readonly)),
 	}
 	if !h.oldCore() {
-		t.DescriptionTruncated, t.GuidanceAvailable = len(t.Description) < len(spec.Description), t.guidance != ""
-	}
-	if spec.Response != nil || t.run == nil {
-		t.run = cmp.Or(spec.Response, &Response{Body: json.RawMessage(`{"ok":true}`)}).answer
+		t.DescriptionTruncated, t.GuidanceAvailable = len(t.Description) < len(spec.Description), t.spec.UsageGuidance != ""
 	}
 	t.wire = encode(t.declaration)
 	t.contract = digest(t.InputSchema, t.Scope, t.Risk, t.ApprovalRequired, t.Readonly, t.Idempotent)
@@ -89,7 +86,7 @@ func (h *Hub) catalogOf(w *workspace, s *session) *catalog {
 	c := &catalog{}
 	for _, spec := range specs.all {
 		if !spec.Remove {
-			c.add(spec.Name, h.newTool(w.Route, spec))
+			c.add(spec.Name, h.newTool(w, spec))
 		}
 	}
 	c.digest = digest(w.Route, declarations(c.all))
@@ -199,13 +196,13 @@ func (h *Hub) describeTool(x *exchange) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	chars := []rune(t.guidance)
+	chars := []rune(t.spec.UsageGuidance)
 	text := cutBytes(string(chars[:min(len(chars), maxChars)]), maxBytes)
 	return object{
 		"schema_version": schema("agent-tool-detail"), "route": route, "capability_revision": revision, "tool": t.wire,
 		"usage_guidance": object{
-			"text": text, "truncated": len(text) < len(t.guidance),
-			"source_chars": len(chars), "max_chars": maxChars, "source_bytes": len(t.guidance), "max_bytes": maxBytes,
+			"text": text, "truncated": len(text) < len(t.spec.UsageGuidance),
+			"source_chars": len(chars), "max_chars": maxChars, "source_bytes": len(t.spec.UsageGuidance), "max_bytes": maxBytes,
 		},
 	}, nil
 }

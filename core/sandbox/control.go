@@ -11,6 +11,7 @@ import (
 	"net/http"
 	"net/url"
 	"strings"
+	"time"
 )
 
 // Control is a client of a sandbox's control API. It talks to loopback addresses only.
@@ -90,8 +91,16 @@ func (c Control) Release(ctx context.Context) (Count, error) {
 	return ask[Count](ctx, c, "release", struct{}{})
 }
 
+// defaultAwait bounds an Await whose context has no deadline.
+const defaultAwait = time.Minute
+
 // Await blocks until enough requests are held and approvals pending, and returns how many there are.
 func (c Control) Await(ctx context.Context, want Await) (Await, error) {
+	if _, bounded := ctx.Deadline(); !bounded {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeout(ctx, defaultAwait)
+		defer cancel()
+	}
 	return ask[Await](ctx, c, "await", want)
 }
 

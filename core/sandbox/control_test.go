@@ -77,7 +77,7 @@ func TestFaultMatching(t *testing.T) {
 	alice.whoami().want(200)
 
 	for cause, fault := range map[string]sandbox.Fault{
-		"choose from down":           {Kind: "crash"},
+		"choose from down":           {Kind: "melt"},
 		"choose from authorize":      {Kind: "down", On: "turns"},
 		"choose from invoke, resume": {Kind: "reconcile", On: "turn"},
 	} {

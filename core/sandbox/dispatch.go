@@ -32,6 +32,10 @@ func (h *Hub) attempt(x *exchange, inv *invocation, t *tool) (result, error) {
 		}
 		return inv.outcome(stateDenied, "The approver refused this call."), nil
 	}
+	if !inv.lockEnds.IsZero() && (!h.oldCore() || inv.journal != "absent" || inv.approval != nil) {
+		// An old Core runs again what it does not journal.
+		return inv.uncertain(), nil
+	}
 	if problem := checkValue(t.InputSchema, inv.arguments, "", 0); problem != "" {
 		return inv.outcome(stateNotSent, cut(printable("The arguments are invalid: "+problem), 8192)), nil
 	}
@@ -55,7 +59,7 @@ func (h *Hub) attempt(x *exchange, inv *invocation, t *tool) (result, error) {
 		return result{}, err
 	}
 	outcome := h.dispatch(x, inv, t, true)
-	bound.settle(t, outcome.State != stateUnknown)
+	bound.settle(t, outcome.BusinessStatus != 0)
 	return outcome, nil
 }
 
@@ -70,10 +74,10 @@ func (c call) uncertain() result {
 }
 
 func (h *Hub) limitTool(x *exchange, inv *invocation, t *tool) (result, bool) {
-	limit, source, waitMS := cmp.Or(t.limit, &RateLimit{Count: 1, WindowSec: 1}), "declaration", 0
+	limit, source, waitMS := cmp.Or(t.spec.RateLimit, &RateLimit{Count: 1, WindowSec: 1}), "declaration", 0
 	if f := h.takeFault(x, atRateLimit); f != nil {
 		source, waitMS = "tool_override", cmp.Or(f.RetryAfterMS, 1000)
-	} else if t.limit != nil {
+	} else if t.spec.RateLimit != nil {
 		if wait, ok := h.admit("tool "+inv.route+" "+t.Name, limit.Count, time.Duration(limit.WindowSec)*time.Second); !ok {
 			waitMS = max(1, int((wait + time.Millisecond - 1).Milliseconds()))
 		}
@@ -85,6 +89,9 @@ func (h *Hub) limitTool(x *exchange, inv *invocation, t *tool) (result, bool) {
 	}
 	return r, waitMS > 0
 }
+
+// crashedLockLifetime is how long a Hub that died still holds a call.
+const crashedLockLifetime = 15 * time.Minute
 
 // dispatch calls the business system, once.
 func (h *Hub) dispatch(x *exchange, inv *invocation, t *tool, journaled bool) result {
@@ -98,30 +105,34 @@ func (h *Hub) dispatch(x *exchange, inv *invocation, t *tool, journaled bool) re
 	if f := h.takeFault(x, atDispatch); f != nil {
 		kind = f.Kind
 	}
+	progress("dispatching")
+	inv.result = inv.unattempted()
 	if kind == "hold-dispatch" {
-		progress("dispatching")
-		inv.locked, inv.result = true, inv.unattempted()
+		inv.locked = true
 		h.hold(x, nil)
 		inv.locked = false
 	}
-	status, body := http.StatusInternalServerError, `{"error":"internal_error"}`
+	answer := businessAnswer{status: http.StatusInternalServerError, body: `{"error":"internal_error"}`}
 	if kind != "business-500" {
-		status, body = t.run(h.bookOf(inv.session.account, inv.route), inv.arguments)
+		answer = h.callBusiness(inv, t)
 	}
-	succeeded := status < http.StatusMultipleChoices
-	if succeeded && !t.Readonly {
+	if answer.succeeded() && !t.Readonly {
 		h.effects = append(h.effects, Effect{Tool: t.Name, Account: inv.session.account, Arguments: inv.arguments, InvocationID: inv.id})
 	}
-	if kind == "reconcile" {
+	switch {
+	case kind == "crash":
+		x.crashed, inv.lockEnds = true, h.now().Add(crashedLockLifetime)
+		return inv.unattempted()
+	case kind == "reconcile" || answer.lost:
 		progress("uncertain")
 		return inv.uncertain()
 	}
 	progress("completed")
-	r := inv.outcome(stateExecuted, businessText(h.cutResult(body, 8192)))
-	if !succeeded {
-		r = inv.outcome(stateRejected, fmt.Sprintf("HTTP %d：%s", status, trim(h.cutResult(errorText(body), 2048))))
+	r := inv.outcome(stateExecuted, businessText(h.cutResult(answer.body, 8192)))
+	if !answer.succeeded() {
+		r = inv.outcome(stateRejected, fmt.Sprintf("HTTP %d：%s", answer.status, trim(h.cutResult(errorText(answer.body), 2048))))
 	}
-	r.BusinessStatus = status
+	r.BusinessStatus = answer.status
 	return r
 }
 

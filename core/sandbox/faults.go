@@ -29,10 +29,11 @@ type Fault struct {
 	//	gather              requests wait until Times of them are waiting at once
 	//	rate-limit          the tool's rate limit refuses the call
 	//	reconcile           the business system acts, but the Hub never hears its answer
+	//	crash               the business system acts, and the Hub dies before it records the answer
 	//	business-500        the business system answers 500 and does nothing
 	Kind string `json:"kind"`
 	// On lists endpoint names, separated by commas. The default is every endpoint for down, invoke and
-	// resume for the last three kinds and hold-dispatch, and invoke for the rest.
+	// resume for the last four kinds and hold-dispatch, and invoke for the rest.
 	On      string `json:"on,omitempty"`
 	Account string `json:"account,omitempty"`
 	// Times is how many requests are hit. Zero is once, except for down; that, and any negative
@@ -69,12 +70,12 @@ func phaseOf(kind string) (phase, error) {
 		return beforeProcessing, nil
 	case "rate-limit":
 		return atRateLimit, nil
-	case "reconcile", "business-500", "hold-dispatch":
+	case "reconcile", "crash", "business-500", "hold-dispatch":
 		return atDispatch, nil
 	case "drop-response", "garble", "repeat", "hold-response":
 		return afterProcessing, nil
 	}
-	return 0, fmt.Errorf("unknown fault %q: choose from down, drop-request, drop-response, reconcile, rate-limit, "+
+	return 0, fmt.Errorf("unknown fault %q: choose from down, drop-request, drop-response, reconcile, crash, rate-limit, "+
 		"business-500, deadlock, status, garble, repeat, hold, hold-response, hold-dispatch, gather", kind)
 }
 

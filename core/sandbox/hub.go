@@ -25,6 +25,7 @@ type Options struct {
 	Core      string           // CoreCurrent (default) or CoreOld
 	Latency   time.Duration    // added to every request of the Hub's API
 	AccessTTL time.Duration    // lifetime of an access token; default 15 minutes
+	Catalogs  [][]byte         // listings of real workspaces' tools, which take the place of the demo
 	Tools     []byte           // a tools file, see ToolsFile
 	Now       func() time.Time // default time.Now
 }
@@ -89,7 +90,7 @@ func New(options Options) (*Hub, error) {
 	case options.AccessTTL < time.Second:
 		return nil, errors.New("an access token must live for at least one second")
 	}
-	world, err := loadWorld(options.Tools)
+	world, err := loadWorld(options.Catalogs, options.Tools)
 	if err != nil {
 		return nil, err
 	}

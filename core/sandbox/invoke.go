@@ -3,6 +3,8 @@ package sandbox
 import (
 	"net/http"
 	"time"
+
+	"github.com/google/uuid"
 )
 
 // The states of an invocation.
@@ -28,7 +30,9 @@ type invocation struct {
 	arguments  object
 	contract   string // of the tool when the call was recorded
 	result     result
+	jobID      string
 	locked     bool
+	lockEnds   time.Time // set if the Hub died while it held the lock
 	approval   *Approval
 	dispatched bool
 	journal    string // the receipt's journal_state
@@ -96,7 +100,7 @@ func (h *Hub) invoke(x *exchange) (any, error) {
 	switch known := h.invocations.get(scoped{owner: x.session.id, name: c.id}); {
 	case known == nil:
 		return h.begin(x, c, arguments)
-	case known.locked:
+	case h.isLocked(known):
 		return c.busy(), nil
 	case known.call != c:
 		return nil, conflict("invocation_conflict", "this invocation id was used for another call")
@@ -104,6 +108,8 @@ func (h *Hub) invoke(x *exchange) (any, error) {
 		return h.proceed(x, known)
 	}
 }
+
+func (h *Hub) isLocked(inv *invocation) bool { return inv.locked || h.now().Before(inv.lockEnds) }
 
 func (h *Hub) knownInvocation(x *exchange) (*invocation, error) {
 	if inv := h.invocations.get(scoped{owner: x.session.id, name: x.id}); inv != nil {
@@ -120,7 +126,7 @@ func (h *Hub) resume(x *exchange) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	if inv.locked {
+	if h.isLocked(inv) {
 		return inv.busy(), nil
 	}
 	return h.proceed(x, inv)
@@ -141,7 +147,7 @@ func (h *Hub) begin(x *exchange, c call, arguments object) (any, error) {
 	}
 	inv := &invocation{
 		call: c, session: x.session, arguments: arguments, contract: t.contract,
-		result: c.unattempted(), journal: "absent",
+		result: c.unattempted(), journal: "absent", jobID: uuid.NewString(),
 	}
 	admitted := h.admitClient(x.session.app)
 	if !admitted && h.oldCore() {

@@ -144,10 +144,10 @@ func TestToolsFile(t *testing.T) {
 
 func TestBadOptions(t *testing.T) {
 	for cause, options := range map[string]sandbox.Options{
-		"unknown Core":       {Core: "0.9"},
-		`unknown field "ap"`: {Tools: []byte(`{"ap":[]}`)},
-		"after the end":      {Tools: []byte(`{} {}`)},
-		`tool "1x": name`:    {Tools: []byte(`{"apps":[{"id":"aa","workspaces":[{"route":"bb","tools":[{"name":"1x"}]}]}]}`)},
+		"unknown Core":     {Core: "0.9"},
+		`no field "ap"`:    {Tools: []byte(`{"ap":[]}`)},
+		"this is not JSON": {Tools: []byte(`{} {}`)},
+		"line 1: name":     {Tools: []byte(`{"apps":[{"id":"aa","workspaces":[{"route":"bb","tools":[{"name":"1x"}]}]}]}`)},
 	} {
 		_, err := sandbox.New(options)
 		wantError(t, err, cause)

@@ -22,6 +22,7 @@ type exchange struct {
 	account   string   // whose request it is, even if its token is dead
 	session   *session // set once the bearer is accepted
 	logged    *Request // its entry in the request log
+	crashed   bool     // the Hub died while it worked on this request
 
 	wake    chan struct{} // closed to end a hold
 	settled chan struct{} // closed when a released request has finished or is held again
@@ -156,6 +157,10 @@ func (h *Hub) process(x *exchange) reply {
 	err := h.precheck(x)
 	if err == nil {
 		value, err = x.endpoint.handle(x)
+	}
+	if x.crashed {
+		x.crashed = false
+		return reply{}
 	}
 	if err == nil {
 		return reply{status: cmp.Or(x.endpoint.success, http.StatusOK), value: value}

@@ -31,7 +31,7 @@ type Settings struct {
 	Knowledge    string `json:"knowledge,omitempty"`     // enabled, disabled or unavailable
 	Artifacts    *bool  `json:"artifacts,omitempty"`
 
-	// Tools replaces the tools file, and with it any earlier Systems. {} brings back the plain demo.
+	// Tools replaces the tools file, and with it any earlier Systems. {} brings back the plain demo or catalogs.
 	Tools json.RawMessage `json:"tools,omitempty"`
 	// BumpRevision moves every capability revision and changes no declaration.
 	BumpRevision bool `json:"bump_revision,omitempty"`
@@ -114,7 +114,7 @@ func setIfGiven[T any](target, value *T) {
 func (h *Hub) apply(s Settings) (_ Clock, err error) {
 	w := h.world
 	if s.Tools != nil {
-		if w, err = loadWorld(s.Tools); err != nil {
+		if w, err = loadWorld(h.options.Catalogs, s.Tools); err != nil {
 			return Clock{}, err
 		}
 	}

@@ -1,18 +1,15 @@
 package sandbox
 
 import (
-	"bytes"
 	"cmp"
 	"encoding/json"
-	"errors"
-	"fmt"
 	"slices"
 )
 
 // ToolsFile declares apps, workspaces and tools. It is laid over the demo: an app, workspace or tool
 // that already exists keeps whatever the file does not mention.
 type ToolsFile struct {
-	Demo *bool     `json:"demo,omitempty"` // false starts without the demo apps
+	Demo *bool     `json:"demo,omitempty"` // whether to start from the demo apps; default true, unless there is a catalog
 	Apps []AppSpec `json:"apps"`
 }
 
@@ -34,6 +31,7 @@ type WorkspaceSpec struct {
 	System       json.RawMessage `json:"system,omitempty"`         // {name, summary, domains, boundaries}, served as given
 	Documents    []Document      `json:"documents,omitempty"`      // replaces the workspace's knowledge
 	Tools        []ToolSpec      `json:"tools,omitempty"`
+	Forward      *Forward        `json:"forward,omitempty"` // for the tools that have no answer of their own
 
 	PerMessageChars int      `json:"per_message_chars,omitempty"` // where memory cuts a message: 50-12000, default 2000
 	UploadMaxBytes  int      `json:"upload_max_bytes,omitempty"`  // default 6 MiB
@@ -63,6 +61,8 @@ type ToolSpec struct {
 	UsageGuidance    string         `json:"usage_guidance,omitempty"`
 	RateLimit        *RateLimit     `json:"rate_limit,omitempty"`
 	Response         *Response      `json:"response,omitempty"`
+	Responses        []Response     `json:"responses,omitempty"` // the first that matches the arguments comes before Response and Forward
+	Forward          *Forward       `json:"forward,omitempty"`
 
 	behaviour behaviour
 }
@@ -73,108 +73,75 @@ type RateLimit struct {
 	WindowSec int `json:"window_sec"` // 1, 60, 3600 or 86400
 }
 
-// Response is what the business system answers.
-type Response struct {
-	Status int             `json:"status,omitempty"` // default 200
-	Body   json.RawMessage `json:"body,omitempty"`   // a string is sent as its text, any other value as JSON
-}
-
-func (r *Response) answer(*book, object) (int, string) {
-	var text string
-	if json.Unmarshal(r.Body, &text) != nil && len(r.Body) > 0 {
-		text = string(encode(r.Body))
-	}
-	return cmp.Or(r.Status, 200), text
-}
-
-type app struct {
-	name   string
-	routes []string
-}
-
-func (a *app) allows(route string) bool { return slices.Contains(a.routes, route) }
-
-// world is what an administrator has configured.
-type world struct {
-	apps       map[string]*app
-	workspaces map[string]*workspace
-}
-
-func loadWorld(data []byte) (*world, error) {
-	var file ToolsFile
-	if len(data) > 0 {
-		if err := decodeStrict(bytes.TrimPrefix(data, []byte("\xEF\xBB\xBF")), &file); err != nil {
-			return nil, fmt.Errorf("tools file: %w", err)
-		}
-	}
-	if file.Demo == nil || *file.Demo {
-		file.Apps = append(demoApps(), file.Apps...)
-	}
-	w := &world{apps: map[string]*app{}, workspaces: map[string]*workspace{}}
-	for _, spec := range file.Apps {
-		if err := w.addApp(spec); err != nil {
-			return nil, fmt.Errorf("tools file: app %q: %w", spec.ID, err)
-		}
-	}
-	return w, nil
-}
-
 const keyRule = "2 to 64 lower-case letters, digits, - or _"
 
-func (w *world) addApp(spec AppSpec) error {
-	if !isKey(spec.ID) {
-		return errors.New("id must be " + keyRule)
+func (s AppSpec) check() *mistake {
+	if !isKey(s.ID) {
+		return mistakeIn("id", "id must be "+keyRule)
 	}
-	a := cmp.Or(w.apps[spec.ID], &app{name: spec.ID})
-	w.apps[spec.ID], a.name = a, cmp.Or(spec.Name, a.name)
-	for _, ws := range spec.Workspaces {
-		if err := ws.check(); err != nil {
-			return fmt.Errorf("workspace %q: %w", ws.Route, err)
+	for i, ws := range s.Workspaces {
+		if m := ws.check(); m != nil {
+			return m.under("workspaces", i)
 		}
-		a.routes = append(a.routes, ws.Route)
-		if w.workspaces[ws.Route] == nil {
-			w.workspaces[ws.Route] = newWorkspace(ws.Route)
-		}
-		w.workspaces[ws.Route].overlay(ws)
 	}
 	return nil
 }
 
-func (s WorkspaceSpec) check() error {
+func (s WorkspaceSpec) check() *mistake {
 	switch {
 	case !isRoute(s.Route):
-		return errors.New("route must be " + keyRule + ", and not auto")
-	case units(s.Name) > 128 || units(s.Description) > 1000 || units(s.Instructions) > 60000:
-		return errors.New("name, description and instructions are limited to 128, 1000 and 60000 characters")
+		return mistakeIn("route", "route must be "+keyRule+", and not auto")
+	case units(s.Name) > 128:
+		return mistakeIn("name", "name is limited to 128 characters")
+	case units(s.Description) > 1000:
+		return mistakeIn("description", "description is limited to 1000 characters")
+	case units(s.Instructions) > 60000:
+		return mistakeIn("instructions", "instructions are limited to 60000 characters")
 	case s.ActiveLimit < 0 || s.ActiveLimit > maxActiveTools:
-		return errors.New("active_limit must be between 1 and 12")
+		return mistakeIn("active_limit", "active_limit must be between 1 and 12")
 	case s.MaxToolCalls < 0 || s.MaxToolCalls > 50:
-		return errors.New("max_tool_calls must be between 1 and 50")
+		return mistakeIn("max_tool_calls", "max_tool_calls must be between 1 and 50")
 	case s.PerMessageChars != 0 && (s.PerMessageChars < 50 || s.PerMessageChars > 12000):
-		return errors.New("per_message_chars must be between 50 and 12000")
+		return mistakeIn("per_message_chars", "per_message_chars must be between 50 and 12000")
 	case s.UploadMaxBytes < 0 || s.UploadMaxBytes > maxArtifactBytes:
-		return errors.New("upload_max_bytes must be between 1 and 6291456")
+		return mistakeIn("upload_max_bytes", "upload_max_bytes must be between 1 and 6291456")
 	}
-	for _, t := range s.Tools {
-		if err := t.check(); err != nil {
-			return fmt.Errorf("tool %q: %w", t.Name, err)
+	for i, t := range s.Tools {
+		if m := t.check(); m != nil {
+			return m.under("tools", i)
 		}
 	}
-	return nil
+	return s.Forward.check()
 }
 
-func (s ToolSpec) check() error {
+func (s ToolSpec) check() *mistake {
 	switch {
 	case !isToolName(s.Name):
-		return errors.New("name must be up to 64 letters, digits or _, and not start with a digit")
+		return mistakeIn("name", "name must be up to 64 letters, digits or _, and not start with a digit")
 	case !oneOf("", "low", "medium", "high")(s.Risk):
-		return errors.New("risk must be low, medium or high")
+		return mistakeIn("risk", "risk must be low, medium or high")
 	case s.InputSchema["type"] != nil && s.InputSchema["type"] != "object":
-		return errors.New(`input_schema must have the type "object"`)
+		return mistakeIn("input_schema", `input_schema must have the type "object"`)
 	case s.RateLimit != nil && (s.RateLimit.Count < 1 || !slices.Contains([]int{1, 60, 3600, 86400}, s.RateLimit.WindowSec)):
-		return errors.New("rate_limit needs a count of at least 1 and a window_sec of 1, 60, 3600 or 86400")
-	case s.Response != nil && s.Response.Status != 0 && (s.Response.Status < 200 || s.Response.Status > 599):
-		return errors.New("response.status must be between 200 and 599")
+		return mistakeIn("rate_limit", "rate_limit needs a count of at least 1 and a window_sec of 1, 60, 3600 or 86400")
+	case s.Response != nil && s.Forward != nil:
+		return mistakeIn("forward", "forward and response exclude each other; responses can stand beside either")
+	case s.Response != nil && s.Response.When != nil:
+		return mistakeIn("response/when", "when belongs in the list responses")
+	case s.Response != nil && s.Response.check() != nil:
+		return mistakeIn("response/status", s.Response.check().problem)
+	}
+	for i, response := range s.Responses {
+		if m := response.check(); m != nil {
+			return m.under("responses", i)
+		}
+	}
+	return s.Forward.check()
+}
+
+func (r *Response) check() *mistake {
+	if r.Status != 0 && (r.Status < 200 || r.Status > 599) {
+		return mistakeIn("status", "status must be between 200 and 599")
 	}
 	return nil
 }
@@ -189,7 +156,12 @@ func (s *ToolSpec) overlay(top ToolSpec) {
 	s.Idempotent = cmp.Or(top.Idempotent, s.Idempotent)
 	s.UsageGuidance = cmp.Or(top.UsageGuidance, s.UsageGuidance)
 	s.RateLimit = cmp.Or(top.RateLimit, s.RateLimit)
-	s.Response = cmp.Or(top.Response, s.Response)
+	if top.Response != nil || top.Forward != nil {
+		s.Response, s.Forward = top.Response, top.Forward
+	}
+	if top.Responses != nil {
+		s.Responses = top.Responses
+	}
 	if top.InputSchema != nil {
 		s.InputSchema = top.InputSchema
 	}

@@ -51,6 +51,7 @@ func (w *workspace) overlay(top WorkspaceSpec) {
 	w.MaxToolCalls = cmp.Or(top.MaxToolCalls, w.MaxToolCalls)
 	w.PerMessageChars = cmp.Or(top.PerMessageChars, w.PerMessageChars)
 	w.UploadMaxBytes = cmp.Or(top.UploadMaxBytes, w.UploadMaxBytes)
+	w.Forward = cmp.Or(top.Forward, w.Forward)
 	if top.UploadTypes != nil {
 		w.UploadTypes = top.UploadTypes
 	}
