@@ -93,10 +93,10 @@ func submitJob(s *step) (result, error) {
 	if err != nil {
 		return result{}, err
 	}
-	view := viewReceipt(receipt)
+	view := jobView(receipt.View())
 	if limit := s.flags.Duration("wait"); limit > 0 {
 		seen := jobs.WaitFor(s.ctx, receipt, limit)
-		view, err = viewProgress(seen), seen.Outcome()
+		view, err = jobView(seen.View()), seen.Outcome()
 	}
 	view.Replayed = &receipt.Replayed
 	return view.result(), err
@@ -123,7 +123,7 @@ func getJob(s *step) (result, error) {
 	if err != nil {
 		return result{}, err
 	}
-	return viewJob(found).result(), nil
+	return jobView(job.ViewOf(found)).result(), nil
 }
 
 func waitForJob(s *step) (result, error) {
@@ -135,7 +135,7 @@ func waitForJob(s *step) (result, error) {
 	if err != nil {
 		return result{}, err
 	}
-	return viewProgress(seen).result(), seen.Outcome()
+	return jobView(seen.View()).result(), seen.Outcome()
 }
 
 func listJobs(s *step) (result, error) {

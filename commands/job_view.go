@@ -8,39 +8,11 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/tidwall/gjson"
 
-	"bailinghub/core/hub"
 	"bailinghub/core/job"
 	"bailinghub/core/words"
 )
 
-// jobView is a job as both the command line and MCP show it.
-type jobView struct {
-	hub.Job
-	Terminal bool `json:"terminal"`
-	// JobError is Error on the command line, where "error" is our own document.
-	JobError *string `json:"job_error,omitzero"`
-	Replayed *bool   `json:"replayed,omitzero"`
-	Stale    bool    `json:"stale,omitzero"`
-
-	WaitTimedOut *bool  `json:"wait_timed_out,omitzero"`
-	PollCount    int    `json:"poll_count,omitzero"`
-	ElapsedMS    *int64 `json:"elapsed_ms,omitzero"`
-}
-
-func viewJob(j hub.Job) jobView { return jobView{Job: j, Terminal: j.Terminal()} }
-
-func viewReceipt(r job.Receipt) jobView {
-	view := viewJob(r.Job)
-	view.Stale = r.Stale != nil
-	return view
-}
-
-func viewProgress(p job.Progress) jobView {
-	view := viewJob(p.Job)
-	view.Stale = p.Stale != nil
-	view.WaitTimedOut, view.PollCount, view.ElapsedMS = new(!view.Terminal), p.Polls, new(p.Elapsed.Milliseconds())
-	return view
-}
+type jobView job.View
 
 func (v jobView) result() result {
 	v.JobError, v.Error = v.Error, nil

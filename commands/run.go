@@ -1,5 +1,5 @@
 // Package commands is the command line: flags in, one call of the client, one
-// result out. Only this package knows the flag parser, terminals and MCP.
+// result out. Only this package knows the flag parser and terminals.
 package commands
 
 import (

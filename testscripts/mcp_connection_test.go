@@ -2,6 +2,7 @@ package testscripts
 
 import (
 	"bytes"
+	"context"
 	"encoding/json"
 	"io"
 	"maps"
@@ -26,9 +27,13 @@ const (
 	mcpInspect = "inspect_governed_tool_invocation"
 	mcpFind    = "search_business_knowledge"
 	mcpRead    = "read_business_knowledge"
+	mcpLookUp  = "read_business_tool"
+	mcpStart   = "start_business_turn"
+	mcpFinish  = "complete_business_run"
 
 	noteInput   = `"tool":"order_note_add","arguments":{"order_id":"A-1001","note":"fragile"}`
 	refundInput = `"tool":"order_refund","arguments":{"order_id":"A-1001","amount":12.5}`
+	orderInput  = `"tool":"order_get","arguments":{"order_id":"A-1001"}`
 	stockInput  = `"tool":"stock_adjust","arguments":{"sku":"MUG-1","delta":-2}`
 )
 
@@ -39,6 +44,9 @@ type mcpHost struct {
 	stdin   io.Closer
 	stdout  bytes.Buffer
 	session *mcp.ClientSession
+	// progress and listChanged get the server's notifications.
+	progress    chan string
+	listChanged chan struct{}
 }
 
 func (o *harness) serveMCP(flags string) *mcpHost {
@@ -51,7 +59,12 @@ func (o *harness) serveMCP(flags string) *mcpHost {
 	o.check(h.server.Start())
 	o.Cleanup(func() { _ = h.server.Wait() })
 	transport := &mcp.IOTransport{Reader: io.NopCloser(io.TeeReader(stdout, &h.stdout)), Writer: stdin}
-	h.session, err = mcp.NewClient(&mcp.Implementation{Name: "test"}, nil).Connect(o.Context(), transport, nil)
+	h.progress, h.listChanged = make(chan string, 100), make(chan struct{}, 100)
+	options := &mcp.ClientOptions{
+		ProgressNotificationHandler: func(_ context.Context, r *mcp.ProgressNotificationClientRequest) { h.progress <- r.Params.Message },
+		ToolListChangedHandler:      func(context.Context, *mcp.ToolListChangedRequest) { h.listChanged <- struct{}{} },
+	}
+	h.session, err = mcp.NewClient(&mcp.Implementation{Name: "test"}, options).Connect(o.Context(), transport, nil)
 	o.check(err)
 	return h
 }
@@ -102,7 +115,9 @@ func (h *mcpHost) tools() map[string]string {
 	for _, tool := range list.Tools {
 		properties := tool.InputSchema.(map[string]any)["properties"].(map[string]any)
 		inputs[tool.Name] = strings.Join(slices.Sorted(maps.Keys(properties)), " ")
-		if acts := tool.Name == mcpInvoke || tool.Name == mcpResume; tool.Annotations.ReadOnlyHint == acts || *tool.Annotations.DestructiveHint != acts {
+		acts := slices.Contains([]string{mcpInvoke, mcpResume, "order_refund", "order_note_add", "stock_adjust", "ticket_open"}, tool.Name)
+		records := tool.Name == mcpStart || tool.Name == mcpFinish
+		if tool.Annotations.ReadOnlyHint == (acts || records) || *tool.Annotations.DestructiveHint != acts || tool.Title == "" {
 			h.Errorf("%s is marked %+v", tool.Name, tool.Annotations)
 		}
 	}
@@ -114,7 +129,7 @@ func TestMCPOneMember(t *testing.T) {
 	h.call(mcpSearch, `"query":"order refund"`, "tools.0.name", "order_refund", "directory.0.label", "alice", "context.#", "1")
 	fixed := map[string]string{
 		mcpSearch: "include_usage_guidance limit query tool_name", mcpInvoke: "arguments request_id tool", mcpResume: "invocation_id", mcpInspect: "invocation_id",
-		mcpFind: "limit query", mcpRead: "cursor ref",
+		mcpFind: "limit query", mcpRead: "cursor ref", mcpLookUp: "arguments tool", mcpStart: "user_input", mcpFinish: "content status",
 	}
 	if got := h.tools(); !maps.Equal(got, fixed) {
 		t.Errorf("the tools are %v", got)
@@ -123,7 +138,7 @@ func TestMCPOneMember(t *testing.T) {
 	h.call(mcpInvoke, noteInput, "error.code", "call_id_required")
 	h.call(mcpInvoke, noteInput+`,"request_id":"note"`, "state", "executed")
 	h.call(mcpInvoke, noteInput+`,"request_id":"note"`, "replayed", "true", "data.added", "true")
-	h.call(mcpInvoke, refundInput+`,"request_id":"note"`, "error.code", "id_conflict")
+	h.call(mcpInvoke, refundInput+`,"request_id":"note"`, "error.code", "id_conflict", "state", "not_dispatched", "error.dispatch", "not_dispatched")
 
 	refund := invocationIn(h.call(mcpInvoke, refundInput+`,"request_id":"refund"`, "error.code", "awaiting_approval"))
 	h.call(mcpResume, refund, "approval_status", "pending")
@@ -201,6 +216,9 @@ func TestMCPInputCannotWidenAuthority(t *testing.T) {
 		`"connection":"other"`, `"conversation":"other"`, `"turn":"2"`, `"route":"stock"`, `"args_file":"args.json"`, `"allow_duplicate":true`, `"AllowDuplicate":true`, `"Bare":true`,
 	} {
 		h.call(mcpInvoke, noteInput+`,"request_id":"second",`+extra, "error.code", "invalid_arguments")
+		h.call(mcpLookUp, orderInput+","+extra, "error.code", "invalid_arguments")
+		h.call(mcpStart, `"user_input":"Hello",`+extra, "error.code", "invalid_arguments")
+		h.call(mcpFinish, `"content":"Done",`+extra, "error.code", "invalid_arguments")
 		h.call(mcpSearch, `"query":"stock",`+extra, "error.code", "invalid_arguments")
 		h.call(mcpResume, invocationIn(other)+","+extra, "error.code", "invalid_arguments")
 	}

@@ -11,12 +11,13 @@ import (
 func TestMCPKeepsNeedingATaskAfterANewLogin(t *testing.T) {
 	o := newHarness(t)
 	const flags = "--connection shop --conversation desk"
-	o.serveMCP(flags).quit()
+	running := o.serveMCP(flags)
 	members := filepath.Join(t.TempDir(), "members.json")
 	o.check(os.WriteFile(members, []byte(o.exits(0, "task", "members", "--conversation", "desk").Raw), 0o600))
 	task := o.exits(0, "sandbox", "task", "create", "--members", members, "--tools", "order_note_add", "--max-writes", "0")
 	o.exits(0, "task", "bind", task.Get("task_id").Str, "--conversation", "desk")
 	o.logIn("alice", "login", "shop")
+	running.call(mcpInvoke, noteInput+`,"request_id":"note"`, "error.code", "task_unverified")
 	o.serveMCP(flags).call(mcpInvoke, noteInput+`,"request_id":"note"`, "error.code", "task_unverified")
 	o.wantEffects(0)
 }

@@ -67,12 +67,12 @@ func (c *Client) Call(ctx context.Context, request call.Request) (*call.Result, 
 }
 
 // OpenMCP opens the conversation of an MCP server that acts as the named connections.
-func (c *Client) OpenMCP(ctx context.Context, names []string, conversationID string) (*mcpsession.Session, error) {
+func (c *Client) OpenMCP(ctx context.Context, options mcpsession.Options) (*mcpsession.Session, error) {
 	logins, err := c.logins(ctx)
 	if err != nil {
 		return nil, err
 	}
-	return mcpsession.Open(ctx, logins, names, conversationID)
+	return mcpsession.Open(ctx, logins, options)
 }
 
 // CallID names an earlier call. If Conversation is set, the call must be in it, so

@@ -82,7 +82,7 @@ const appliedPrefix = "applied-"
 
 // appliedName names the note that a write took effect in the open turn.
 func (h *Head) appliedName(fingerprint string) string {
-	return appliedPrefix + digests.Of(cmp.Or(h.GuardTurn, h.Turn.ID), fingerprint)[:32]
+	return appliedPrefix + digests.Of(h.guardTurn(), fingerprint)[:32]
 }
 
 func repeatWouldHarm(call *ledger.Call) bool {
@@ -182,7 +182,7 @@ func (tx *Tx) noteCall(call *ledger.Call) {
 		return
 	}
 	tx.unlistOpen(call.Name())
-	if repeatWouldHarm(call) && tx.Head.Turn != nil && call.DigestKey == tx.Head.DigestKey {
+	if repeatWouldHarm(call) && tx.Head.guardTurn() != "" && call.DigestKey == tx.Head.DigestKey {
 		// An approval from an earlier turn counts for the turn in which it runs.
 		tx.journal(tx.Head.appliedName(call.Fingerprint), entry{Note: call.ID})
 	}

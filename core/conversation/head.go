@@ -43,6 +43,8 @@ type Head struct {
 	// turns were answered while there were any.
 	Unreported []LateOutcome `json:"unreported,omitempty"`
 	AnsweredAt []time.Time   `json:"answered_at,omitempty"`
+	// GuardFrom names earlier conversations whose applied writes the guard refuses too.
+	GuardFrom []string `json:"guard_from,omitempty"`
 	// Continues is set in a conversation that continues another.
 	Continues *Continuation `json:"continues,omitzero"`
 	// Format1 is set until the calls of an older conversation are in the ledger.

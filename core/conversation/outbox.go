@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"iter"
+	"slices"
 	"strings"
 	"time"
 	"unicode/utf8"
@@ -192,6 +193,21 @@ func (s *State) Events(after Cursor) iter.Seq2[Event, error] {
 			}
 		}
 	}
+}
+
+// OpeningMessage reads the user's message that began the open turn, as it is archived.
+func (s *State) OpeningMessage() (string, error) {
+	sequence := s.Head.Turn.FirstEvent + 1
+	for n := s.Head.Outbox.Segments; n > 0; n-- {
+		events, err := readPart(s, segmentKind, segmentName(n))
+		if err != nil {
+			return "", err
+		}
+		if i := slices.IndexFunc(events, func(e Event) bool { return e.Sequence == sequence }); i >= 0 {
+			return events[i].Text(), nil
+		}
+	}
+	return "", stores.Corrupt(s.key("head"), "event %d is missing", sequence)
 }
 
 // CheckPendingEvents finds damage in the events that are still to be delivered.

@@ -141,9 +141,9 @@ func (tx *Tx) SetServers(servers []string) {
 // the open one. That is for a turn which has to end while a model is still at work.
 func (tx *Tx) CarryGuard(carry bool) {
 	switch {
-	case !carry && tx.Head.GuardTurn != "":
-		tx.Head.GuardTurn, tx.changed = "", true
-	case carry && tx.Head.GuardTurn == "":
+	case !carry && (tx.Head.GuardTurn != "" || tx.Head.GuardFrom != nil):
+		tx.Head.GuardTurn, tx.Head.GuardFrom, tx.changed = "", nil, true
+	case carry && tx.Head.GuardTurn == "" && tx.Head.Turn != nil:
 		tx.Head.GuardTurn, tx.changed = tx.Head.Turn.ID, true
 	}
 }

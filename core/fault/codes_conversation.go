@@ -37,6 +37,7 @@ var (
 	CapabilityChanged      = define("capability_changed", Conflict, "The tool was changed or withdrawn after it was loaded.", searchAgain)
 	InvalidArguments       = define("invalid_arguments", Invalid, "The arguments are not a JSON object that would arrive unchanged.", "Correct the arguments and call again.")
 	CallIDRequired         = define("call_id_required", Invalid, "A tool that writes needs an id, which makes a repeat safe.", "Give the call an id that stays the same when it is repeated.")
+	NotReadOnly            = define("not_read_only", Invalid, "An MCP model gave a write to the tool for reads.", "Nothing was done. If the user wants this change, use invoke_business_tool.")
 	DuplicateWrite         = define("duplicate_write", Conflict, "An equal write is open, or already ran in this turn.", "Do not repeat it. Inspect or resume the original invocation.")
 	TooManyOpenCalls       = define("too_many_open_calls", Blocked, "The conversation has 1,000 open calls.", "Stop. A person must close some.")
 	AwaitingApproval       = define("awaiting_approval", Pending, "A person must approve the call, or has, and it awaits a resume.", "Do not call the tool again. Resume this invocation later.")

@@ -31,6 +31,7 @@ func (r *report) follow(ctx context.Context, wait Wait, step func() error) (Outc
 			least = max(least, fault.From(cause).RetryAfter)
 		}
 		pause, left := poll, time.Until(deadline)
+		var until <-chan struct{}
 		switch {
 		case r.call.State == ledger.Unknown && recoveries < len(recoveryPauses) && least <= time.Second && !fault.Is(cause, fault.LockConflict):
 			pause = recoveryPauses[recoveries]
@@ -42,10 +43,12 @@ func (r *report) follow(ctx context.Context, wait Wait, step func() error) (Outc
 			if poll == firstPoll && wait.Began != nil {
 				wait.Began(r.outcome())
 			}
-			pause, poll = min(pause, left), min(2*poll, longestPoll)
+			pause, poll, until = min(pause, left), min(2*poll, longestPoll), wait.Until
 		}
 		select {
 		case <-time.After(max(pause, least)):
+		case <-until:
+			return r.conclude(cause)
 		case <-ctx.Done():
 			return r.conclude(cmp.Or(cause, ctx.Err()))
 		}

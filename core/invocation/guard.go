@@ -93,6 +93,9 @@ func (s *sender) guard(ctx context.Context, state *conversation.State, call *led
 	if original == "" && err == nil {
 		original, err = state.InheritedDuplicate(call, s.arguments)
 	}
+	if original == "" && err == nil {
+		original, err = state.DuplicateElsewhere(call, s.arguments)
+	}
 	switch {
 	case original != "" && ledger.RecordName(original) == call.Name():
 		s.undetermined = true

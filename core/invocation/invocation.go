@@ -25,6 +25,8 @@ import (
 // Wait is how long to stay with a call that is pending.
 type Wait struct {
 	For time.Duration
+	// Until, if set, ends the wait early when it is closed. A request under way is not cut off.
+	Until <-chan struct{}
 	// Began, if set, is told once when the wait begins.
 	Began func(Outcome)
 }

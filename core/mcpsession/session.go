@@ -3,118 +3,175 @@
 package mcpsession
 
 import (
+	"cmp"
 	"context"
-	"crypto/rand"
 	"slices"
-	"strings"
 	"sync"
 
+	"bailinghub/core/catalog"
 	"bailinghub/core/connection"
 	"bailinghub/core/conversation"
+	"bailinghub/core/delivery"
 	"bailinghub/core/fault"
 	"bailinghub/core/hostid"
-	"bailinghub/core/hub"
-	"bailinghub/core/ledger"
-	"bailinghub/core/scope"
 	"bailinghub/core/turn"
 )
 
-// Session is one server's view of its conversation. The members are fixed when it
-// opens. The conversation outlives the process, and other servers may share it.
-type Session struct {
-	scope.Group
-	Scope conversation.Scope
-	// AwaitsTask means that nothing runs until an operator binds a task.
-	AwaitsTask bool
-
-	// requestSpace is where its request ids are unique.
-	requestSpace string
-	// name stands for this server in the conversation's list of them.
-	name string
-
-	mu sync.Mutex
-	// release ends the lock that shows other processes that this server lives.
-	release func()
-	// started is the turn whose start this process has seen, and briefing what
-	// the model has yet to be told of it.
-	started  string
-	briefing *turn.Started
+// Options is what the operator decides, and no tool call can change.
+type Options struct {
+	Connections []string
+	// Conversation is nil if the connections' names decide it.
+	Conversation *string
+	// Tools are patterns for the business tools to list under their own names.
+	Tools []string
+	// AwaitsTask is told of a conversation in which nothing runs until a task is bound.
+	AwaitsTask func(conversationID string)
 }
 
-// Open freezes the named connections as the scope. Without a conversation id, the
-// names decide the conversation.
-func Open(ctx context.Context, connections *connection.Manager, names []string, conversationID string) (*Session, error) {
-	var wanted conversation.Scope
-	for _, name := range names {
-		login, err := connections.Resolve(ctx, name)
-		if err != nil {
+// Session is the life of one server. Who it acts as is fixed when it opens. When one
+// of those people logs in again, it goes on in a new conversation.
+type Session struct {
+	options     Options
+	connections *connection.Manager
+	// first is the scope that it opened with.
+	first conversation.Scope
+	// closed is closed by Close.
+	closed chan struct{}
+	// moving is held, across requests, while it goes on to a new conversation.
+	moving sync.Mutex
+
+	mu sync.Mutex
+	// participants has the current one last.
+	participants []*participant
+	// revisions, by ref, are those of the catalogs that the typed tools came from.
+	revisions map[string]string
+	waiting   waitingCalls
+}
+
+// Open freezes the named connections as the scope.
+func Open(ctx context.Context, connections *connection.Manager, options Options) (*Session, error) {
+	if options.Conversation != nil {
+		if err := hostid.Check("conversation id", *options.Conversation); err != nil {
 			return nil, err
+		}
+	}
+	if err := checkPatterns(options.Tools); err != nil {
+		return nil, err
+	}
+	s := &Session{options: options, connections: connections, closed: make(chan struct{})}
+	wanted, err := s.logins(ctx)
+	if err != nil {
+		return nil, err
+	}
+	p, err := s.enter(ctx, wanted)
+	if err != nil {
+		return nil, err
+	}
+	s.first = p.scope
+	s.waiting.recall(ctx, p)
+	return s, nil
+}
+
+// logins is what the names stand for now.
+func (s *Session) logins(ctx context.Context) (wanted conversation.Scope, err error) {
+	for _, name := range s.options.Connections {
+		login, err := s.connections.Resolve(ctx, name)
+		if err != nil {
+			return wanted, err
 		}
 		wanted.Members = append(wanted.Members, conversation.Member{Binding: login.Binding, Identity: login.Identity})
 	}
-	selection := scope.Selection{
-		Keys: sortedSet(wanted.Keys()), Lock: true,
-		Owner: conversation.Owner{Command: string(ledger.ByMCP), Connection: strings.Join(sortedSet(names), "+")},
-	}
-
-	var hadTask bool
-	for n := 1; ; n++ {
-		id := conversation.NumberedID(ledger.ByMCP, n, selection.Owner.Connection)
-		if conversationID != "" {
-			id = conversation.FollowingID(conversationID, n)
-		}
-		g, err := scope.Open(connections, id)
-		if err != nil {
-			return nil, err
-		}
-		state, err := g.ReadOwned(ctx, ledger.ByMCP)
-		switch {
-		case err != nil && (state.Head.Abandoned || g.Listed().WrittenOff(ctx)):
-		case err != nil:
-			return nil, err
-		case !state.Scope.Locked:
-			if err := hostid.CheckNew("conversation id", id); err != nil && n == 1 && conversationID != "" {
-				return nil, err
-			}
-			return freeze(ctx, g, selection, hadTask)
-		case state.Scope.Owner != selection.Owner && !slices.Equal(state.Scope.People(), wanted.People()):
-			// A model could otherwise read and resume the calls of those connections.
-			return nil, fault.ScopeFrozen.New("this conversation belongs to the connections %s", state.Scope.Owner.Connection).Next(fault.ChooseAnotherConversation)
-		case slices.Equal(state.Scope.Keys(), selection.Keys) && hasRoom(&state.Head):
-			return freeze(ctx, g, selection, hadTask)
-		}
-		hadTask = hadTask || state.Head.Task != nil
-	}
+	return wanted, nil
 }
 
-func sortedSet(list []string) []string { return slices.Compact(slices.Sorted(slices.Values(list))) }
-
-// hasRoom leaves a server that runs for long half of the Hub's quota.
-func hasRoom(head *conversation.Head) bool {
-	return !head.Closed() && (head.Turn != nil || head.Outbox.Events <= hub.MaxArchiveEvents/2)
-}
-
-// freeze readies the conversation. If an earlier one of these servers had a task,
-// this one must get its own: new logins are not enrolled, so the Hub would not ask.
-func freeze(ctx context.Context, g scope.Group, selection scope.Selection, needsTask bool) (*Session, error) {
-	if err := g.Set(ctx, selection); err != nil {
+func (s *Session) enter(ctx context.Context, wanted conversation.Scope) (*participant, error) {
+	p, err := participate(ctx, s.connections, s.options, wanted)
+	if err != nil {
 		return nil, err
 	}
-	s := &Session{Group: g, name: strings.ToLower(rand.Text())}
-	var blocked bool
-	err := g.Update(ctx, func(tx *conversation.Tx) error {
-		s.Scope, s.requestSpace, blocked = tx.Scope, tx.CallID("", "").Space, tx.Head.Block != nil
-		if needsTask && tx.Head.Task == nil {
-			if err := tx.BindTask(conversation.Task{}); err != nil {
-				return err
-			}
-		}
-		s.AwaitsTask = tx.Head.Task != nil && tx.Head.Task.Binding == nil
-		return nil
-	})
-	if err != nil || !blocked {
-		return s, err
+	if p.awaitsTask {
+		s.options.AwaitsTask(p.ID)
 	}
-	// Launching is the operator's own request to ask the Hub again.
-	return s, g.Restore(ctx, false)
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.participants = append(s.participants, p)
+	return p, nil
+}
+
+func (s *Session) all() []*participant {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return slices.Clone(s.participants)
+}
+
+func (s *Session) latest() *participant {
+	all := s.all()
+	return all[len(all)-1]
+}
+
+// current follows a new login of the same people. A name that is gone or has passed
+// to somebody else changes nothing: the old login then refuses, or goes on working.
+// full, if set, is a conversation whose archive has no room left.
+func (s *Session) current(ctx context.Context, full *participant) (*participant, error) {
+	stays := func() (*participant, conversation.Scope, bool) {
+		p := s.latest()
+		wanted, err := s.logins(ctx)
+		return p, wanted, err != nil || !slices.Equal(wanted.People(), s.first.People()) || p != full && slices.Equal(sortedSet(wanted.Keys()), p.scope.Keys())
+	}
+	if p, _, ok := stays(); ok {
+		return p, nil
+	}
+	s.moving.Lock()
+	defer s.moving.Unlock()
+	p, wanted, ok := stays()
+	if ok {
+		return p, nil
+	}
+	next, err := s.enter(ctx, wanted)
+	if err != nil {
+		return nil, err
+	}
+	// A turn that cannot be ended here is left to a later delivery, as after a kill.
+	_ = p.leave(ctx, true)
+	return next, nil
+}
+
+// Instructions is the server's prompt.
+func (s *Session) Instructions() string {
+	return turn.Instructions(s.first) + "\nBefore you act on a request of the user's, pass it to " + catalog.StartTurnTool +
+		", and pass your final answer to " + catalog.CompleteTurnTool + ". If a result has \"earlier_calls\", tell the user about them.\n"
+}
+
+// Tools lists the tools that never change.
+func (s *Session) Tools() []catalog.MCPTool {
+	audience := s.first.Audience(true)
+	tools := audience.MCPTools()
+	for i, tool := range tools {
+		if tool.Name == catalog.SearchTool && audience.Wrapped() {
+			// Some hosts never show a server's instructions.
+			tools[i].Description += "\n\n" + turn.Roster(s.first)
+		}
+	}
+	return tools
+}
+
+// Close ends the turn, if no other server works in it, before it asks anything of
+// the Hub. Then it delivers for as long as ctx lasts.
+func (s *Session) Close(ctx context.Context) error {
+	close(s.closed)
+	return cmp.Or(s.latest().leave(ctx, false), s.deliver(ctx))
+}
+
+// Rest ends the turn if it has been idle, and delivers.
+func (s *Session) Rest(ctx context.Context) error {
+	return cmp.Or(EndTurnIfDone(ctx, s.latest().Group, false), s.deliver(ctx))
+}
+
+func (s *Session) deliver(ctx context.Context) error {
+	var failures []error
+	for _, p := range slices.Backward(s.all()) {
+		_, err := delivery.Send(ctx, p.Group, delivery.Options{})
+		failures = append(failures, err)
+	}
+	return fault.Worst(failures...)
 }

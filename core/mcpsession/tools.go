@@ -1,6 +1,7 @@
 package mcpsession
 
 import (
+	"cmp"
 	"context"
 	"slices"
 
@@ -11,56 +12,59 @@ import (
 	"bailinghub/core/fault"
 	"bailinghub/core/invocation"
 	"bailinghub/core/ledger"
-	"bailinghub/core/modeltools"
 	"bailinghub/core/scope"
 	"bailinghub/core/turn"
 )
 
-// Answer handles one MCP tool call. Nothing in it can choose a connection, a
-// conversation or a file, or lift the duplicate guard.
-func (s *Session) Answer(ctx context.Context, call catalog.ToolCall, wait invocation.Wait) (any, error) {
-	answer, err := modeltools.Route(ctx, s, call, wait)
-	if fault.Is(err, fault.TurnClosed) {
-		// The turn was ended before anything ran, and a model cannot start one.
-		return modeltools.Route(ctx, s, call, wait)
-	}
-	if fault.Is(err, fault.ConversationClosed, fault.ArchiveFull) {
-		err = fault.From(err).Next("Stop. A person must restart this MCP server.")
-	}
-	return answer, err
-}
-
 // Turn implements modeltools.Session, and starts a turn if none is open.
-func (s *Session) Turn(ctx context.Context) (scope.Group, string, error) {
-	id, err := s.openTurn(ctx)
-	return s.Group, id, err
+func (p *participant) Turn(ctx context.Context) (scope.Group, string, error) {
+	id, err := p.openTurn(ctx)
+	return p.Group, id, err
 }
 
-// Invoke implements modeltools.Session. All business tools go through one MCP tool.
-func (s *Session) Invoke(ctx context.Context, call catalog.ToolCall, wait invocation.Wait) (any, error) {
-	if call.Name != catalog.InvokeTool {
-		return nil, fault.ToolNotFound.New("this server has no tool %.64q", call.Name)
+// Invoke implements modeltools.Session, with the tools that only an MCP server has.
+func (p *participant) Invoke(ctx context.Context, call catalog.ToolCall, wait invocation.Wait) (any, error) {
+	switch call.Name {
+	case catalog.InvokeTool:
+		return catalog.Answer(call, func(input invokeInput) (invocation.Outcome, error) { return p.invoke(ctx, input, wait) })
+	case catalog.ReadTool:
+		return catalog.Answer(call, func(input readInput) (invocation.Outcome, error) { return p.read(ctx, input, wait) })
+	case catalog.StartTurnTool:
+		return catalog.Answer(call, func(input requestInput) (*recorded, error) { return p.recordRequest(ctx, input) })
+	case catalog.CompleteTurnTool:
+		return catalog.Answer(call, func(input answerInput) (*recorded, error) { return p.recordAnswer(ctx, input) })
 	}
-	return catalog.Answer(call, func(input invokeInput) (invocation.Outcome, error) { return s.invoke(ctx, input, wait) })
+	return nil, fault.ToolNotFound.New("this server has no tool %.64q", call.Name)
 }
 
 // Reach implements modeltools.Session. It includes a call that these servers made under an earlier login.
-func (s *Session) Reach(ctx context.Context, invocationID string, toResume bool) (scope.Group, string, error) {
-	call, err := s.Ledger().ByInvocation(ctx, invocationID)
-	if call == nil || call.Owner != ledger.ByMCP || call.Space != s.requestSpace || !s.actsAs(call.Actor, "") {
-		return s.Group, "", err
+func (p *participant) Reach(ctx context.Context, invocationID string, toResume bool) (scope.Group, string, error) {
+	call, err := p.Ledger().ByInvocation(ctx, invocationID)
+	if call == nil || call.Owner != ledger.ByMCP || call.Space != p.requestSpace || !p.actsAs(call.Actor, "") {
+		return p.Group, "", err
 	}
-	if toResume && call.Unfinished() {
-		// The duplicate guard remembers a write for the turn in which it ran.
-		_, _ = s.openTurn(ctx)
+	g, err := scope.Open(p.Connections, call.Conversation)
+	if err == nil && toResume && call.Unfinished() {
+		// A resume needs no turn, so it goes ahead even if none can be started.
+		_ = p.guardResumesIn(ctx, g)
 	}
-	g, err := scope.Open(s.Connections, call.Conversation)
 	return g, "", err
 }
 
+// guardResumesIn makes the duplicate guard count a write that now runs in g for the open turn.
+func (p *participant) guardResumesIn(ctx context.Context, g scope.Group) error {
+	turnID, err := p.openTurn(ctx)
+	if err != nil || g.ID == p.ID {
+		return err
+	}
+	return cmp.Or(
+		g.Update(ctx, func(tx *conversation.Tx) error { tx.KeepGuard(turnID); return nil }),
+		p.Update(ctx, func(tx *conversation.Tx) error { tx.GuardFrom(g.ID); return nil }))
+}
+
 // actsAs reports whether the actor is one of the members: the one that ref names, if any.
-func (s *Session) actsAs(actor ledger.Actor, ref string) bool {
-	return slices.ContainsFunc(s.Scope.Members, func(m conversation.Member) bool {
+func (p *participant) actsAs(actor ledger.Actor, ref string) bool {
+	return slices.ContainsFunc(p.scope.Members, func(m conversation.Member) bool {
 		return m.SamePerson(conversation.MemberOf(actor)) && (ref == "" || ref == m.Ref || ref == actor.Ref)
 	})
 }
@@ -72,66 +76,91 @@ type briefed struct {
 }
 
 // Search implements modeltools.Session. The first answer in a turn carries the turn's context.
-func (s *Session) Search(ctx context.Context, request turn.SearchRequest) (any, error) {
-	id, err := s.openTurn(ctx)
+func (p *participant) Search(ctx context.Context, request turn.SearchRequest) (any, error) {
+	id, err := p.openTurn(ctx)
 	if err != nil {
 		return nil, err
 	}
 	request.Bare = true
 	// A target's context can come beside the failure of its first search.
-	found, err := turn.Search(ctx, s.Group, id, request)
+	found, err := turn.Search(ctx, p.Group, id, request)
 	if found == nil {
 		return nil, err
 	}
-	answer := &briefed{Found: found}
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if s.briefing != nil {
-		answer.Directory = s.briefing.Directory
-		found.Context = append(s.briefing.Context, found.Context...)
-		s.briefing = nil
-	}
-	return answer, err
+	p.starting.Lock()
+	defer p.starting.Unlock()
+	untold := p.takeBriefing()
+	found.Context = append(untold.Context, found.Context...)
+	return &briefed{found, untold.Directory}, err
 }
 
-type invokeInput struct {
+// takeBriefing is for the holder of p.starting.
+func (p *participant) takeBriefing() (untold briefing) {
+	untold, p.briefing = p.briefing, briefing{}
+	return untold
+}
+
+type readInput struct {
 	Tool      string         `json:"tool"`
 	Arguments jsontext.Value `json:"arguments"`
 	Ref       string         `json:"authorization_ref"`
-	RequestID string         `json:"request_id"`
 }
 
-func (s *Session) invoke(ctx context.Context, input invokeInput, wait invocation.Wait) (invocation.Outcome, error) {
-	arguments, err := catalog.ArgumentsFromJSON(input.Arguments)
+type invokeInput struct {
+	readInput
+	RequestID string `json:"request_id"`
+}
+
+// read gives the call no id, without which nothing but a read is ever sent.
+func (p *participant) read(ctx context.Context, input readInput, wait invocation.Wait) (invocation.Outcome, error) {
+	outcome, err := p.invoke(ctx, invokeInput{readInput: input}, wait)
+	if fault.Is(err, fault.CallIDRequired) {
+		err = fault.NotReadOnly.New("%s is not read-only", input.Tool)
+	}
+	return outcome, err
+}
+
+func (p *participant) invoke(ctx context.Context, input invokeInput, wait invocation.Wait) (invocation.Outcome, error) {
+	request := invocation.Request{CallID: input.RequestID, Tool: input.Tool, Ref: input.Ref, Wait: wait}
+	call, err := catalog.CallOf(input.Tool, input.Arguments)
+	if err == nil {
+		_, request.Arguments, err = call.Unwrap(false)
+	}
 	if err != nil {
 		return invocation.Outcome{State: ledger.NotDispatched}, err
 	}
-	request := invocation.Request{CallID: input.RequestID, Tool: input.Tool, Ref: input.Ref, Arguments: arguments, Wait: wait}
-	outcome, err := invocation.InvokeAs(ctx, s.Connections, caller{s, input.Ref}, request)
-	if fault.Is(err, fault.CallIDRequired) {
-		err = fault.From(err).Next("Add a request_id that is unique to this action.")
+	outcome, err := invocation.InvokeAs(ctx, p.Connections, caller{p, input.Ref}, request)
+	switch failure := fault.From(err); {
+	case fault.Is(err, fault.CallIDRequired):
+		err = failure.Next("Add a request_id that is unique to this action.")
+	case fault.Is(err, fault.IDConflict) && outcome.State == ledger.NotDispatched:
+		// Both state and dispatch are about this request, and not the one that has its id.
+		err = failure.Dispatched(fault.NotDispatched).
+			Next("Nothing was done now. Inspect original_invocation_id to see what this request_id did. Only another action may have a new request_id.")
+	case failure != nil && failure.NextAction.Format == fault.ResumeInstead:
+		err = failure.Next("Repeating the call cannot run it. Use %s with its invocation_id.", catalog.ResumeTool)
 	}
 	return outcome, err
 }
 
 // caller implements invocation.Caller for one request.
 type caller struct {
-	session *Session
-	ref     string
+	participant *participant
+	ref         string
 }
 
 func (c caller) ID(name string) ledger.ID {
-	return ledger.ID{Owner: ledger.ByMCP, Space: c.session.requestSpace, Name: name}
+	return ledger.ID{Owner: ledger.ByMCP, Space: c.participant.requestSpace, Name: name}
 }
 
 func (c caller) Owns(ctx context.Context, call *ledger.Call) error {
-	if !c.session.actsAs(call.Actor, c.ref) {
+	if !c.participant.actsAs(call.Actor, c.ref) {
 		return fault.IDConflict.New("this request_id was used under another authorization")
 	}
 	return nil
 }
 
 func (c caller) Turn(ctx context.Context, _ invocation.Vet) (invocation.Turn, error) {
-	g, id, err := c.session.Turn(ctx)
+	g, id, err := c.participant.Turn(ctx)
 	return invocation.Turn{Group: g, TurnID: id}, err
 }

@@ -1,6 +1,7 @@
 package mcpsession
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"slices"
@@ -8,7 +9,7 @@ import (
 
 	"bailinghub/core/catalog"
 	"bailinghub/core/conversation"
-	"bailinghub/core/delivery"
+	"bailinghub/core/fault"
 	"bailinghub/core/ledger"
 	"bailinghub/core/scope"
 	"bailinghub/core/turn"
@@ -25,66 +26,85 @@ const turnsWait = 25 * time.Second
 const turnMessage = "An MCP client is working here. Its chat is not visible to this archive."
 
 // openTurn returns the open turn, and starts one if there is none.
-func (s *Session) openTurn(ctx context.Context) (string, error) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	state, err := s.Read(ctx)
-	if err != nil || state.IsOpen(s.started) {
-		return s.started, err
+func (p *participant) openTurn(ctx context.Context) (string, error) {
+	p.starting.Lock()
+	defer p.starting.Unlock()
+	return p.start(ctx, "")
+}
+
+// start is openTurn for the holder of p.starting. With a user's message, it starts a
+// turn for that message if the open one can be ended.
+func (p *participant) start(ctx context.Context, message string) (string, error) {
+	state, err := p.Read(ctx)
+	if err != nil || message == "" && state.IsOpen(p.started) {
+		return p.started, err
 	}
 	ctx, unlock, err := state.LockTurns(ctx, turnsWait)
 	if err != nil {
 		return "", err
 	}
 	defer unlock()
-	id, err := s.join(ctx)
+	request := turn.StartRequest{Turn: rand.Text(), Message: cmp.Or(message, turnMessage), OnDemandKnowledge: true, Format: catalog.Native}
+	err = p.join(ctx, func(tx *conversation.Tx) error {
+		if tx.Head.Turn == nil {
+			return nil
+		}
+		opening, err := tx.OpeningMessage()
+		if err == nil && message != "" {
+			err = p.makeWayFor(tx, message)
+		}
+		if tx.Head.Turn != nil {
+			request.Turn, request.Message = tx.Head.Turn.ID, opening
+		}
+		return err
+	})
 	if err != nil {
 		return "", err
 	}
-	started, err := turn.Start(ctx, s.Group, turn.StartRequest{Turn: id, Message: turnMessage, OnDemandKnowledge: true, Format: catalog.Native})
+	started, err := turn.Start(ctx, p.Group, request)
 	if err != nil {
 		return "", err
 	}
 	// A member whose run failed to start gets another try with the next tool.
 	if !slices.ContainsFunc(started.Directory, func(e turn.DirectoryEntry) bool { return e.Error != nil }) {
-		s.started = id
+		p.started = request.Turn
 	}
-	s.briefing = started
-	return id, nil
+	p.briefing, p.answer = briefing{started.Directory, started.Context}, ""
+	return request.Turn, nil
 }
 
 // join lists this server as working here, in place of any that were killed, and
-// returns the id of the turn to work in.
-func (s *Session) join(ctx context.Context) (turnID string, err error) {
-	if s.release == nil {
-		if _, s.release, err = s.LockServer(ctx, s.name, stores.Forever); err != nil {
-			return "", err
+// makes a further change in the same step.
+func (p *participant) join(ctx context.Context, change func(*conversation.Tx) error) (err error) {
+	p.membership.Lock()
+	defer p.membership.Unlock()
+	if p.left {
+		return fault.TurnClosed.New("this server has left the conversation")
+	}
+	if p.release == nil {
+		if _, p.release, err = p.LockServer(ctx, p.name, stores.Forever); err != nil {
+			return err
 		}
 	}
-	err = s.Update(ctx, func(tx *conversation.Tx) error {
+	return p.Update(ctx, func(tx *conversation.Tx) error {
 		if idle(&tx.Head) {
 			if err := endTurn(tx, false); err != nil {
 				return err
 			}
 		}
-		tx.SetServers(append(s.otherLiveServers(ctx, &tx.Head), s.name))
-		turnID = rand.Text()
-		if tx.Head.Turn != nil {
-			turnID = tx.Head.Turn.ID
-		}
-		return nil
+		tx.SetServers(append(p.otherLiveServers(ctx, &tx.Head), p.name))
+		return change(tx)
 	})
-	return turnID, err
 }
 
 func idle(head *conversation.Head) bool { return time.Since(head.UpdatedAt) >= IdleTurn }
 
-func (s *Session) otherLiveServers(ctx context.Context, head *conversation.Head) []string {
+func (p *participant) otherLiveServers(ctx context.Context, head *conversation.Head) []string {
 	return slices.DeleteFunc(slices.Clone(head.Servers), func(server string) bool {
-		if server == s.name {
+		if server == p.name {
 			return true
 		}
-		_, unlock, err := s.LockServer(ctx, server, 0)
+		_, unlock, err := p.LockServer(ctx, server, 0)
 		if err == nil {
 			unlock()
 		}
@@ -92,46 +112,28 @@ func (s *Session) otherLiveServers(ctx context.Context, head *conversation.Head)
 	})
 }
 
-// Close ends the turn if this server is the last one working in it, and delivers.
-func (s *Session) Close(ctx context.Context) error {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if s.release != nil {
-		defer s.release()
-		s.release = nil
-		if err := s.WithOpenTurn(ctx, turnsWait, func(ctx context.Context) error { return s.leave(ctx) }); err != nil {
-			return err
-		}
+// leave ends the turn if this server is the last one working in it. With goesOn, its
+// model is still at work, in another conversation.
+func (p *participant) leave(ctx context.Context, goesOn bool) error {
+	p.membership.Lock()
+	defer p.membership.Unlock()
+	if p.left = true; p.release == nil {
+		return nil
 	}
-	return s.deliverEnded(ctx)
-}
-
-func (s *Session) leave(ctx context.Context) error {
-	return s.Record(ctx, func(tx *conversation.Tx) error {
-		if !slices.Contains(tx.Head.Servers, s.name) {
+	defer p.release()
+	p.release = nil
+	return p.Record(ctx, func(tx *conversation.Tx) error {
+		if !slices.Contains(tx.Head.Servers, p.name) {
 			return nil
 		}
-		others := slices.DeleteFunc(slices.Clone(tx.Head.Servers), func(server string) bool { return server == s.name })
+		others := slices.DeleteFunc(slices.Clone(tx.Head.Servers), func(server string) bool { return server == p.name })
 		tx.SetServers(others)
-		if len(s.otherLiveServers(ctx, &tx.Head)) > 0 {
+		if len(p.otherLiveServers(tx.Context(), &tx.Head)) > 0 {
 			return nil
 		}
 		// A server that was killed is about to be restarted, with its model in mid-work.
-		return endTurn(tx, len(others) > 0)
+		return endTurn(tx, goesOn || len(others) > 0)
 	})
-}
-
-// Rest ends the turn if it has been idle, and delivers.
-func (s *Session) Rest(ctx context.Context) error {
-	if err := EndTurnIfDone(ctx, s.Group, false); err != nil {
-		return err
-	}
-	return s.deliverEnded(ctx)
-}
-
-func (s *Session) deliverEnded(ctx context.Context) error {
-	_, err := delivery.Send(ctx, s.Group, delivery.Options{})
-	return err
 }
 
 // EndTurnIfDone ends a turn that has been idle. With now it ends any, for a login
@@ -147,20 +149,27 @@ func EndTurnIfDone(ctx context.Context, g scope.Group, now bool) error {
 	})
 }
 
-// endTurn keeps a turn open while one of its writes may never have arrived, since
-// only then can the same request id send it again. With inUse, a model may still be
-// at work, so the duplicate guard goes on into the next turn.
+// endTurn ends the open turn, if there is one. With inUse, a model may still be at
+// work, so the duplicate guard goes on into the next turn.
 func endTurn(tx *conversation.Tx, inUse bool) error {
+	return endTurnWith(tx, inUse, conversation.Completed, "")
+}
+
+// endTurnWith keeps a turn open while one of its writes may never have arrived, since
+// only then can the same request id send it again.
+func endTurnWith(tx *conversation.Tx, inUse bool, status, answer string) error {
 	open := tx.Head.Turn
+	if open != nil {
+		calls, err := tx.OpenCalls()
+		if err != nil || slices.ContainsFunc(calls, func(c *ledger.Call) bool { return c.Turn == open.ID && !c.Acknowledged }) {
+			return err
+		}
+	}
+	if tx.CarryGuard(inUse); !inUse {
+		tx.SetServers(nil)
+	}
 	if open == nil {
-		tx.CarryGuard(false)
 		return nil
 	}
-	calls, err := tx.OpenCalls()
-	if err != nil || slices.ContainsFunc(calls, func(c *ledger.Call) bool { return c.Turn == open.ID && !c.Acknowledged }) {
-		return err
-	}
-	tx.CarryGuard(inUse)
-	tx.SetServers(nil)
-	return turn.End(tx, conversation.Completed, "")
+	return turn.End(tx, status, answer)
 }

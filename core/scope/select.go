@@ -20,6 +20,8 @@ type Selection struct {
 	// Expect, if set, is the revision that the host believes it is replacing.
 	Expect *int64
 	Owner  conversation.Owner
+	// Refs, by key, keeps the refs that a model knows from an earlier conversation.
+	Refs map[string]string
 
 	inheritance *conversation.Inheritance
 }
@@ -65,6 +67,9 @@ func (g Group) set(ctx context.Context, selection Selection) (state *conversatio
 	ready := conversation.Scope{State: conversation.Ready, Locked: selection.Lock, Owner: selection.Owner}
 	if ready.Members, err = g.validate(ctx, keys); err != nil {
 		return nil, err
+	}
+	for i, member := range ready.Members {
+		ready.Members[i].Ref = cmp.Or(selection.Refs[member.Key], member.Ref)
 	}
 	err = g.Update(ctx, func(tx *conversation.Tx) error {
 		state = tx.State

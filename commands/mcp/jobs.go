@@ -1,4 +1,4 @@
-package commands
+package mcp
 
 import (
 	"context"
@@ -7,9 +7,11 @@ import (
 	"time"
 
 	"github.com/go-json-experiment/json"
-	"github.com/modelcontextprotocol/go-sdk/mcp"
+	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 
+	"bailinghub/core/catalog"
 	"bailinghub/core/fault"
+	"bailinghub/core/hub"
 	"bailinghub/core/job"
 	"bailinghub/core/text"
 )
@@ -20,6 +22,9 @@ const (
 	maxWaitSeconds     = 60
 	maxJobErrorUnits   = 1000
 )
+
+// waitAfterInput is how long a wait goes on once the host has closed stdin.
+const waitAfterInput = 2 * time.Second
 
 const jobInstructions = "These tools hand tasks to the agent behind one BailingHub route, which the operator chose. " +
 	"Give each business request one request_id and keep it on every retry. Nothing you write in a task can choose " +
@@ -35,59 +40,64 @@ type jobArguments struct {
 	MaxWaitSeconds *float64 `json:"max_wait_seconds"`
 }
 
-// serveJobs serves the three tools of the official 0.1.x server.
-func serveJobs(s *step) error {
-	jobs, err := s.jobs()
-	if err != nil {
-		return err
-	}
-	server := mcp.NewServer(&mcp.Implementation{Name: "bailinghub", Version: version()}, &mcp.ServerOptions{Instructions: jobInstructions})
+// Jobs is the jobs of one route, as *job.Service has them.
+type Jobs interface {
+	Submit(ctx context.Context, requestID, input string) (job.Receipt, error)
+	Get(ctx context.Context, id string) (hub.Job, error)
+	Wait(ctx context.Context, id string, limit time.Duration) (job.Progress, error)
+}
+
+// ServeJobs serves the three tools of the official 0.1.x server.
+func ServeJobs(ctx context.Context, process Process, jobs Jobs) error {
+	s := newServer(ctx, process, jobInstructions, false)
 	submit, get, wait := jobTools()
-	server.AddTool(submit, jobHandler(s, func(ctx context.Context, args jobArguments) (jobView, error) {
-		receipt, err := s.submitRequest(ctx, jobs, args.RequestID, args.Input)
-		return viewReceipt(receipt), err
-	}))
-	server.AddTool(get, jobHandler(s, func(ctx context.Context, args jobArguments) (jobView, error) {
+	s.addJobTool(submit, func(ctx context.Context, args jobArguments) (job.View, error) {
+		receipt, err := jobs.Submit(ctx, args.RequestID, args.Input)
+		return receipt.View(), err
+	})
+	s.addJobTool(get, func(ctx context.Context, args jobArguments) (job.View, error) {
 		found, err := jobs.Get(ctx, args.JobID)
-		return viewJob(found), err
-	}))
-	server.AddTool(wait, jobHandler(s, func(ctx context.Context, args jobArguments) (jobView, error) {
+		return job.ViewOf(found), err
+	})
+	s.addJobTool(wait, func(ctx context.Context, args jobArguments) (job.View, error) {
 		seconds := float64(defaultWaitSeconds)
 		if args.MaxWaitSeconds != nil {
 			seconds = *args.MaxWaitSeconds
 		}
 		if seconds < 1 || seconds > maxWaitSeconds || seconds != math.Trunc(seconds) {
-			return jobView{}, fault.InvalidArguments.New("max_wait_seconds must be a whole number from 1 to %d", maxWaitSeconds)
+			return job.View{}, fault.InvalidArguments.New("max_wait_seconds must be a whole number from 1 to %d", maxWaitSeconds)
 		}
+		ctx, cancel := endingAfter(ctx, s.connection.inputEnded, waitAfterInput)
+		defer cancel()
 		seen, err := jobs.Wait(ctx, args.JobID, time.Duration(seconds)*time.Second)
-		return viewProgress(seen), err
-	}))
-	return serveMCP(s, server)
+		if seen.Job.JobID != "" && errors.Is(err, context.Canceled) {
+			err = nil
+		}
+		return seen.View(), err
+	})
+	return s.run(ctx)
 }
 
-func jobHandler(s *step, run func(context.Context, jobArguments) (jobView, error)) mcp.ToolHandler {
-	return func(ctx context.Context, request *mcp.CallToolRequest) (*mcp.CallToolResult, error) {
-		args, err := decodeJobArguments(request.Params.Arguments)
-		var view jobView
+func (s *server) addJobTool(tool *sdk.Tool, run func(context.Context, jobArguments) (job.View, error)) {
+	s.addTool(tool, func(ctx context.Context, _ *sdk.CallToolRequest, call catalog.ToolCall) *sdk.CallToolResult {
+		args, err := decodeJobArguments(call.Input)
+		var view job.View
 		if err == nil {
 			view, err = run(ctx, args)
 		}
 		if err != nil {
 			// The model gets no detail, so the host's log is where an operator finds it.
-			s.notice("bailinghub: %s: %v", request.Params.Name, fault.From(err))
-			return toolResult(nil, err), nil
+			s.Log("bailinghub: %s: %v", call.Name, fault.From(err))
+			return s.result(nil, err)
 		}
 		if view.Error != nil {
 			*view.Error, _ = text.Cut(*view.Error, maxJobErrorUnits)
 		}
-		return toolResult(view, nil), nil
-	}
+		return s.result(view, nil)
+	})
 }
 
 func decodeJobArguments(raw []byte) (args jobArguments, err error) {
-	if len(raw) == 0 {
-		return args, nil
-	}
 	if err = json.Unmarshal(raw, &args); err == nil {
 		return args, nil
 	}
@@ -97,14 +107,14 @@ func decodeJobArguments(raw []byte) (args jobArguments, err error) {
 	return args, fault.InvalidArguments.New("the arguments must be one JSON object with distinct keys and whole Unicode characters")
 }
 
-func jobTools() (submit, get, wait *mcp.Tool) {
+func jobTools() (submit, get, wait *sdk.Tool) {
 	type object = map[string]any
 	schema := func(properties object, required ...string) object {
 		return object{"type": "object", "properties": properties, "required": required}
 	}
 	jobID := object{"type": "string", "format": "uuid", "description": "The job_id that submit_governed_job returned."}
-	reads := &mcp.ToolAnnotations{ReadOnlyHint: true, DestructiveHint: new(false), IdempotentHint: true, OpenWorldHint: new(false)}
-	submit = &mcp.Tool{
+	reads := &sdk.ToolAnnotations{ReadOnlyHint: true, DestructiveHint: new(false), IdempotentHint: true, OpenWorldHint: new(false)}
+	submit = &sdk.Tool{
 		Name: "submit_governed_job", Title: "Submit a job",
 		Description: "Ask the Hub's agent to carry out a task in the business system, under the Hub's limits, approvals and audit. " +
 			"Returns a job_id at once. Repeating a call with the same request_id and input returns the same job.",
@@ -118,15 +128,15 @@ func jobTools() (submit, get, wait *mcp.Tool) {
 				"description": "The task in plain language, without credentials or other secrets.",
 			},
 		}, "request_id", "input"),
-		Annotations: &mcp.ToolAnnotations{DestructiveHint: new(true), IdempotentHint: true, OpenWorldHint: new(true)},
+		Annotations: &sdk.ToolAnnotations{DestructiveHint: new(true), IdempotentHint: true, OpenWorldHint: new(true)},
 	}
-	get = &mcp.Tool{
+	get = &sdk.Tool{
 		Name: "get_governed_job", Title: "Read a job",
 		Description: "Read a job's status and, once terminal is true, its result. Only the result says whether the business action succeeded.",
 		InputSchema: schema(object{"job_id": jobID}, "job_id"),
 		Annotations: reads,
 	}
-	wait = &mcp.Tool{
+	wait = &sdk.Tool{
 		Name: "wait_for_governed_job", Title: "Wait for a job",
 		Description: "Wait for a job to finish, and return it. If wait_timed_out is true the job goes on: wait again, and do not submit it anew.",
 		InputSchema: schema(object{
