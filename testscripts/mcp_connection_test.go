@@ -44,6 +44,8 @@ type mcpHost struct {
 	stdin   io.Closer
 	stdout  bytes.Buffer
 	session *mcp.ClientSession
+	// text is what the last call gave the model to read.
+	text gjson.Result
 	// progress and listChanged get the server's notifications.
 	progress    chan string
 	listChanged chan struct{}
@@ -78,12 +80,16 @@ func (h *mcpHost) call(tool, members string, pairs ...string) gjson.Result {
 	h.Helper()
 	result, err := h.send(tool, members)
 	h.check(err)
-	answer := gjson.Parse(result.Content[0].(*mcp.TextContent).Text)
-	if !reflect.DeepEqual(answer.Value(), result.StructuredContent) || answer.Get("error").Exists() != result.IsError {
-		h.Fatalf("isError is %v, with %s and %v", result.IsError, answer.Raw, result.StructuredContent)
+	structured, err := json.Marshal(result.StructuredContent)
+	h.check(err)
+	answer := gjson.ParseBytes(structured)
+	h.text = gjson.Parse(result.Content[0].(*mcp.TextContent).Text)
+	const shared = "[state,note,error.code,error.next_action,earlier_calls.#.state]"
+	if !reflect.DeepEqual(answer.Get(shared).Value(), h.text.Get(shared).Value()) || answer.Get("error").Exists() != result.IsError {
+		h.Fatalf("isError is %v, with %s and %s", result.IsError, answer.Raw, h.text.Raw)
 	}
 	for _, private := range []string{"conn_", "bha_", "127.0.0.1", "depot", h.home, h.hub.State().Sessions[0].SessionID} {
-		if strings.Contains(answer.Raw, private) {
+		if strings.Contains(answer.Raw+h.text.Raw, private) {
 			h.Fatalf("a model was shown %s in %s", private, answer.Raw)
 		}
 	}

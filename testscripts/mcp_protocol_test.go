@@ -101,3 +101,22 @@ func TestMCPSavesItsTurnAndItsLoginWhenStoppedDuringARefresh(t *testing.T) {
 	o.want(o.exits(0, "sandbox", "state"), "runs.#.status", `["completed"]`)
 	o.serveMCP("--connection shop").call(mcpInvoke, noteInput+`,"request_id":"note"`, "state", "executed", "replayed", "")
 }
+
+func TestMCPGivesAModelThePayloadOnce(t *testing.T) {
+	o := newHarness(t)
+	h := o.serveMCP("--connection shop --wait 0s")
+	whole := h.call(mcpInvoke, noteInput+`,"request_id":"note"`, "ok", "true", "data.added", "true")
+	h.want(h.text, "@keys", `["state","result"]`, "result", whole.Get("text").Str)
+	refund := h.call(mcpInvoke, refundInput+`,"request_id":"refund"`, "error.dispatch", "not_dispatched")
+	h.want(h.text, "invocation_id", refund.Get("invocation_id").Str, "error.@keys", `["code","message","next_action"]`)
+	o.exits(0, "sandbox", "approve", "--all")
+	h.call(mcpLookUp, orderInput)
+	h.want(h.text, "earlier_calls.0.[tool,request_id,approval_status]", `["order_refund","refund","approved"]`, "earlier_calls.0.invocation_id", refund.Get("invocation_id").Str)
+
+	// An older protocol has no structured content.
+	server := o.command("mcp", "--connection", "shop")
+	server.Stdin = strings.NewReader(strings.Replace(mcpHandshake, "2025-06-18", "2025-03-26", 1) + "\n" + invokeLine(1, orderInput))
+	output, err := server.Output()
+	o.check(err)
+	o.want(gjson.GetBytes(output, "..1.result.content.0.text.@fromstr"), "ok", "true", "data.order_id", "A-1001")
+}

@@ -1,6 +1,7 @@
 package mcp
 
 import (
+	"cmp"
 	"context"
 	"sync"
 	"time"
@@ -28,6 +29,9 @@ const (
 	deliveryAfterSignal = time.Second
 	deliveryWhenIdle    = 10 * time.Second
 )
+
+// firstWithStructuredContent is a protocol version. Before it, the text is all that a program can read.
+const firstWithStructuredContent = "2025-06-18"
 
 // sessionServer offers the tools of a session.
 type sessionServer struct {
@@ -120,7 +124,7 @@ func (s *sessionServer) handler(answer answerer) handler {
 			default:
 			}
 		})
-		return s.resultOf(await(ctx, answered, call))
+		return s.resultOf(request, await(ctx, answered, call))
 	}
 }
 
@@ -139,10 +143,20 @@ func await(ctx context.Context, answered <-chan mcpsession.Answer, call catalog.
 	}
 }
 
-func (s *sessionServer) resultOf(answer mcpsession.Answer) *sdk.CallToolResult {
-	result, err := s.Encode(answer.Result, nil)
-	if err != nil {
+// resultOf gives programs the whole answer as structured content, and models a compact one as text.
+func (s *sessionServer) resultOf(request *sdk.CallToolRequest, answer mcpsession.Answer) *sdk.CallToolResult {
+	if class := fault.ClassOf(answer.Err); class == fault.Blocked || class == fault.Storage || class == fault.Bug {
+		// The model gets no detail, so the host's log is where an operator finds it.
+		s.Log("bailinghub: %s: %v", request.Params.Name, fault.From(answer.Err))
+	}
+	own, ownErr := s.Encode(answer.Result, nil)
+	whole, wholeErr := s.Encode(answer.Whole(own), answer.Failure())
+	text, textErr := answer.Compact()
+	if cmp.Or(ownErr, wholeErr, textErr) != nil {
 		return s.result(nil, errUnencodable())
 	}
-	return s.result(answer.Beside(result), answer.Err)
+	if request.ProtocolVersion() < firstWithStructuredContent {
+		text = whole
+	}
+	return &sdk.CallToolResult{Content: []sdk.Content{&sdk.TextContent{Text: string(text)}}, StructuredContent: whole, IsError: answer.Err != nil}
 }

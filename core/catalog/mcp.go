@@ -1,6 +1,7 @@
 package catalog
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -77,7 +78,8 @@ func CallOf(name string, arguments jsontext.Value) (ToolCall, error) {
 	if len(arguments) == 0 {
 		arguments = jsontext.Value("{}")
 	}
-	return ParseToolCall(fmt.Appendf(nil, `{"name":%s,"arguments":%s}`, encode(name), arguments))
+	call, err := ParseToolCall(fmt.Appendf(nil, `{"name":%s,"arguments":%s}`, encode(name), arguments))
+	return call, cmp.Or(err, call.Fault)
 }
 
 // TypedTool is a business tool that an MCP server lists under its own name.
@@ -129,11 +131,11 @@ func Typed(tool hub.Tool, refs []string) TypedTool {
 // Unwrap turns a call of the tool into the equal one of InvokeTool or ReadTool, so
 // that a typed tool can do nothing that those cannot.
 func (t TypedTool) Unwrap(call ToolCall) (ToolCall, error) {
-	if _, err := call.arguments(); err != nil {
+	if _, err := ArgumentsFromModel(call.Input); err != nil {
 		return ToolCall{}, err
 	}
 	var arguments map[string]jsontext.Value
-	_ = json.Unmarshal(call.Input, &arguments) // checked above
+	_ = json.Unmarshal(unquoted(call.Input), &arguments) // checked above
 	input := object{"tool": t.Name, "arguments": arguments}
 	for _, name := range t.Added {
 		if value, given := arguments[name]; given {

@@ -7,35 +7,12 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/go-json-experiment/json/jsontext"
-
 	"bailinghub/core/catalog"
 	"bailinghub/core/fault"
 	"bailinghub/core/invocation"
 	"bailinghub/core/ledger"
 	"bailinghub/core/modeltools"
 )
-
-// Answer is what a model gets for a tool call.
-type Answer struct {
-	Result any
-	Err    error
-	Remarks
-}
-
-// Remarks is what the server says beside a tool's own result.
-type Remarks struct {
-	Note    string        `json:"note,omitempty"`
-	Earlier []EarlierCall `json:"earlier_calls,omitempty"`
-}
-
-// Beside puts the remarks into an object.
-func (r Remarks) Beside(result jsontext.Value) any {
-	return struct {
-		Result jsontext.Value `json:",embed"`
-		Remarks
-	}{result, r}
-}
 
 // Answer handles one MCP tool call. Nothing in it can choose a connection, a
 // conversation or a file, or lift the duplicate guard.

@@ -43,9 +43,10 @@ type Session struct {
 	mu sync.Mutex
 	// participants has the current one last.
 	participants []*participant
-	// revisions, by ref, are those of the catalogs that the typed tools came from.
-	revisions map[string]string
-	waiting   waitingCalls
+	// revisions, by ref, are those of the catalogs that the typed tools came from, and
+	// met those that a turn last met.
+	revisions, met map[string]string
+	waiting        waitingCalls
 }
 
 // Open freezes the named connections as the scope.
@@ -58,7 +59,7 @@ func Open(ctx context.Context, connections *connection.Manager, options Options)
 	if err := checkPatterns(options.Tools); err != nil {
 		return nil, err
 	}
-	s := &Session{options: options, connections: connections, closed: make(chan struct{})}
+	s := &Session{options: options, connections: connections, closed: make(chan struct{}), met: map[string]string{}}
 	wanted, err := s.logins(ctx)
 	if err != nil {
 		return nil, err

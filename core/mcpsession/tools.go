@@ -137,8 +137,6 @@ func (p *participant) invoke(ctx context.Context, input invokeInput, wait invoca
 		// Both state and dispatch are about this request, and not the one that has its id.
 		err = failure.Dispatched(fault.NotDispatched).
 			Next("Nothing was done now. Inspect original_invocation_id to see what this request_id did. Only another action may have a new request_id.")
-	case failure != nil && failure.NextAction.Format == fault.ResumeInstead:
-		err = failure.Next("Repeating the call cannot run it. Use %s with its invocation_id.", catalog.ResumeTool)
 	}
 	return outcome, err
 }

@@ -100,7 +100,7 @@ func (s *Session) match(offers map[string][]offer) (list TypedList) {
 	return list
 }
 
-// CatalogMoved reports that the open turn has met another catalog than the typed tools came from.
+// CatalogMoved reports, once, that the open turn has met another catalog than the typed tools came from.
 func (s *Session) CatalogMoved(ctx context.Context) bool {
 	if !s.HasTypedTools() {
 		return false
@@ -115,11 +115,14 @@ func (s *Session) CatalogMoved(ctx context.Context) bool {
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return slices.ContainsFunc(state.Scope.Members, func(m conversation.Member) bool {
-		loaded, has := window.Members[m.Ref]
-		// A call that finds its tool withdrawn can leave the window with nothing of that member.
-		return loaded.Revision != s.revisions[m.Ref] && (has || state.Head.Turn.Runs[m.Ref].Calls > 0)
-	})
+	var moved bool
+	for ref, listed := range s.revisions {
+		// A call that finds its tool withdrawn can leave the window with nothing of its member.
+		if met := window.Members[ref].Revision; met != s.met[ref] {
+			s.met[ref], moved = met, moved || met != listed
+		}
+	}
+	return moved || s.revisions == nil
 }
 
 // AnswerTyped is Answer for a typed tool. Across systems, calling it chooses its
@@ -134,7 +137,7 @@ func (s *Session) AnswerTyped(ctx context.Context, tool catalog.TypedTool, typed
 		if !fault.Is(err, fault.TargetNotOpen) {
 			return result, err
 		}
-		if err := p.openTarget(ctx, turn.SearchRequest{Query: tool.Name, Ref: stringArgument(call, "authorization_ref"), Limit: 1}); err != nil {
+		if err := p.openTarget(ctx, turn.LoadRequest{Names: []string{tool.Name}, Ref: stringArgument(call, "authorization_ref")}); err != nil {
 			return result, err
 		}
 		return p.Invoke(ctx, call, wait)
@@ -142,12 +145,12 @@ func (s *Session) AnswerTyped(ctx context.Context, tool catalog.TypedTool, typed
 }
 
 // openTarget keeps the system's context for the model's next search.
-func (p *participant) openTarget(ctx context.Context, request turn.SearchRequest) error {
+func (p *participant) openTarget(ctx context.Context, request turn.LoadRequest) error {
 	id, err := p.openTurn(ctx)
 	if err != nil {
 		return err
 	}
-	found, err := turn.Search(ctx, p.Group, id, request)
+	found, err := turn.Load(ctx, p.Group, id, request)
 	if found != nil {
 		p.starting.Lock()
 		defer p.starting.Unlock()
