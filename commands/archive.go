@@ -37,7 +37,7 @@ func archiveCommand() *command {
 		}, {
 			name: "export", summary: "Print the local transcript", example: "bailinghub archive export --format markdown > ticket-812.md",
 			about: "Prints the transcript itself, not a JSON document.",
-			flags: inConversation(stringFlag("format", "write `jsonl|markdown`; default jsonl")), run: withConversation(runArchiveExport),
+			flags: inConversation(stringFlagOr("jsonl", "format", "write `jsonl|markdown`; default jsonl")), run: withConversation(runArchiveExport),
 		}},
 	}
 }

@@ -47,9 +47,6 @@ func runConversationList(s *step) (result, error) {
 	if err != nil {
 		return result{}, err
 	}
-	if !s.flags.IsSet("state") {
-		only = ""
-	}
 	rows, err := s.client.Conversations(s.ctx, only)
 	states := map[string]int{}
 	for _, r := range rows {

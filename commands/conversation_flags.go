@@ -31,7 +31,7 @@ func refFlag() cli.Flag {
 const formatNames = "openai, openai-strict, openai-responses, anthropic or gemini"
 
 func formatFlag() cli.Flag {
-	return stringFlag("format", "declare tools for a `PROVIDER`: native (default), "+formatNames)
+	return stringFlagOr(string(catalog.Native), "format", "declare tools for a `PROVIDER`: native (default), "+formatNames)
 }
 
 // format reads a flag that names a provider's format.

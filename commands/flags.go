@@ -22,6 +22,10 @@ func commonFlags() []cli.Flag {
 
 func stringFlag(name, usage string) cli.Flag { return &cli.StringFlag{Name: name, Usage: usage} }
 
+func stringFlagOr(value, name, usage string) cli.Flag {
+	return &cli.StringFlag{Name: name, Usage: usage, Value: value}
+}
+
 func boolFlag(name, usage string) cli.Flag { return &cli.BoolFlag{Name: name, Usage: usage} }
 
 func durationFlag(name, usage string) cli.Flag {

@@ -32,7 +32,7 @@ func invokeCommand() *command {
 		flags: inTurn(argumentFlags(
 			stringFlag("call-id", "the host's `ID` for this call; needed unless the tool is read-only"), refFlag(),
 			stringFlag("tool-call", "take one OpenAI, Anthropic, Gemini, LangChain or MCP tool call from a `FILE`, or - for stdin"),
-			stringFlag("reply", "print the answer to that call as the message for a `PROVIDER`: native, "+formatNames),
+			stringFlagOr(string(catalog.Native), "reply", "print the answer to that call as the message for a `PROVIDER`: native, "+formatNames),
 			boolFlag("allow-duplicate", "run even if an equal write is open or already ran in this turn"))...),
 		run: withTurn(runInvoke),
 	}

@@ -12,8 +12,7 @@ import (
 )
 
 const (
-	defaultJobWait  = 10 * time.Minute
-	defaultJobLimit = 30
+	defaultJobWait = 10 * time.Minute
 	// maxJobFile holds the longest text that the Hub takes, in any encoding.
 	maxJobFile = 1 << 20
 )
@@ -55,7 +54,7 @@ func jobCommand() *command {
 				name: "list", summary: "List the jobs submitted from here, newest first",
 				about:   "The Hub cannot list jobs, so these are this home's records for the Hub, with each status read now.",
 				example: "bailinghub job list --limit 10",
-				flags:   []cli.Flag{intFlag("limit", "show at most `N` jobs; the default is 30")},
+				flags:   []cli.Flag{&cli.IntFlag{Name: "limit", Value: 30, Usage: "show at most `N` jobs; the default is 30"}},
 				run:     listJobs,
 			},
 		},
@@ -139,14 +138,14 @@ func waitForJob(s *step) (result, error) {
 }
 
 func listJobs(s *step) (result, error) {
-	if s.flags.IsSet("limit") && s.flags.Int("limit") < 1 {
+	if s.flags.Int("limit") < 1 {
 		return result{}, s.usage("--limit must be at least 1")
 	}
 	jobs, err := s.jobs()
 	if err != nil {
 		return result{}, err
 	}
-	entries, total, err := jobs.List(s.ctx, cmp.Or(s.flags.Int("limit"), defaultJobLimit))
+	entries, total, err := jobs.List(s.ctx, s.flags.Int("limit"))
 	if err != nil && total == 0 {
 		return result{}, err
 	}

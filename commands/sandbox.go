@@ -31,8 +31,9 @@ func sandboxCommand() *command {
 		children: append([]*command{{
 			name: "serve", lasting: true, summary: "Serve until interrupted, after printing one JSON line", example: "bailinghub sandbox serve --core 0.7 --latency 50ms",
 			flags: []cli.Flag{
-				intFlag("port", "listen on port `N`; default a free one"), stringFlag("core", "behave as Core `0.10|0.7`"),
-				durationFlag("latency", "delay every request by this `DURATION`"), durationFlag("access-ttl", "let access tokens last this `DURATION`; default 15m"),
+				intFlag("port", "listen on port `N`; default a free one"), stringFlagOr(sandbox.CoreCurrent, "core", "behave as Core `0.10|0.7`"),
+				durationFlag("latency", "delay every request by this `DURATION`"),
+				&cli.DurationFlag{Name: "access-ttl", Value: sandbox.DefaultAccessTTL, Usage: "let access tokens last this `DURATION`; default 15m"},
 				boolFlag("tls", "serve HTTPS; the line's ca_file is for $BAILINGHUB_CA_FILE"), stringFlag("tools", "add or change apps and tools from a JSON `FILE`"),
 				listFlag("catalog", "in place of the demo, serve the tools in a `FILE` from tools list --connection; repeatable"),
 			},

@@ -107,7 +107,8 @@ func sandboxTaskCommand() *command {
 		example: "bailinghub task members | bailinghub sandbox task create --members - --tools order_get,order_note_add --max-writes 5 --get task_id",
 		flags: []cli.Flag{
 			stringFlag("members", "a `FILE` with the output of task members, or - for stdin"), stringFlag("tools", "the allowed tools' `NAMES`, separated by commas"),
-			intFlag("max-writes", "allow `N` writes; default any number"), intFlag("max-concurrent", "allow `N` calls at once; default 4"),
+			intFlag("max-writes", "allow `N` writes; default any number"),
+			&cli.IntFlag{Name: "max-concurrent", Value: sandbox.DefaultMaxConcurrent, Usage: "allow `N` calls at once; default 4"},
 			stringFlag("expires-at", "end it at this UTC `TIME`, such as 2031-03-04T09:00:00Z"),
 		},
 	}, playTaskCreate))

@@ -70,12 +70,9 @@ func (s *step) optIn(flag, variable string) (bool, error) {
 	return false, fault.InvalidInput.New("BAILINGHUB_%s must be true, false, 1 or 0", variable)
 }
 
-// choice reads a flag with a fixed set of values, the first being its default.
+// choice reads a flag with a fixed set of values. One that is absent and has no default is "".
 func (s *step) choice(flag string, values ...string) (string, error) {
-	if !s.flags.IsSet(flag) {
-		return values[0], nil
-	}
-	if value := s.flags.String(flag); slices.Contains(values, value) {
+	if value := s.flags.String(flag); slices.Contains(values, value) || !s.flags.IsSet(flag) {
 		return value, nil
 	}
 	return "", s.usage("--%s must be one of: %s", flag, strings.Join(values, ", "))

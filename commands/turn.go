@@ -30,7 +30,7 @@ func turnCommand() *command {
 			flags: withMessage("the user's", formatFlag(),
 				intFlag("scope-revision", "confirm and freeze the draft that has revision `N`"),
 				boolFlag("require-scope", "fail rather than fall into ordinary chat"),
-				stringFlag("knowledge", "deliver knowledge `inline|on-demand`; default inline")),
+				stringFlagOr("inline", "knowledge", "deliver knowledge `inline|on-demand`; default inline")),
 			run: withTurn(runTurnStart),
 		}, {
 			name: "message", summary: "Archive further visible text", forModel: true,
@@ -41,7 +41,7 @@ func turnCommand() *command {
 			name: "complete", summary: "End the turn, and deliver its completion and archive", forModel: true,
 			about:   "The turn is closed locally first. Exit 8 means saved but not yet delivered; `bailinghub sync` finishes that.",
 			example: `bailinghub turn complete --message "Refunded 12.50." --usage '{"input_tokens":900,"output_tokens":40}'`,
-			flags: withMessage("the final answer's", stringFlag("status", "how it ended: `completed|failed|cancelled`; default completed"),
+			flags: withMessage("the final answer's", stringFlagOr(conversation.Completed, "status", "how it ended: `completed|failed|cancelled`; default completed"),
 				stringFlag("model", "the `NAME` of the model"), stringFlag("usage", "the provider's usage object as `JSON`, or an array of them to sum")),
 			run: withTurn(runTurnComplete),
 		}, notifyCommand(), {

@@ -20,6 +20,9 @@ const (
 	CoreCurrent = "0.10"
 )
 
+// DefaultAccessTTL is how long an access token lasts unless Options says otherwise.
+const DefaultAccessTTL = 15 * time.Minute
+
 // Options configures a Hub. The zero value is the current Core with the demo apps.
 type Options struct {
 	Core      string           // CoreCurrent (default) or CoreOld
@@ -78,7 +81,7 @@ type Hub struct {
 // New makes a Hub.
 func New(options Options) (*Hub, error) {
 	options.Core = cmp.Or(options.Core, CoreCurrent)
-	options.AccessTTL = cmp.Or(options.AccessTTL, 15*time.Minute)
+	options.AccessTTL = cmp.Or(options.AccessTTL, DefaultAccessTTL)
 	if options.Now == nil {
 		options.Now = time.Now
 	}

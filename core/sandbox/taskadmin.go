@@ -27,6 +27,9 @@ type TaskMember struct {
 	AllowedTools         []string `json:"allowed_tools"`
 }
 
+// DefaultMaxConcurrent is for a TaskPolicy that sets no MaxConcurrent.
+const DefaultMaxConcurrent = 4
+
 // TaskPolicy is a task's budget.
 type TaskPolicy struct {
 	MaxWriteCalls *int    `json:"max_write_calls"` // nil: no cap
@@ -91,7 +94,7 @@ func normaliseMembers(members []TaskMember) error {
 }
 
 func (p *TaskPolicy) normalise() (expires time.Time, err error) {
-	p.MaxConcurrent = cmp.Or(p.MaxConcurrent, 4)
+	p.MaxConcurrent = cmp.Or(p.MaxConcurrent, DefaultMaxConcurrent)
 	switch {
 	case p.MaxConcurrent < 1 || p.MaxConcurrent > 10_000:
 		return expires, invalidTask("max_concurrent must be between 1 and 10000")
