@@ -70,8 +70,13 @@ var (
 	ErrStale    = errors.New("changed by another process")
 	ErrBusy     = errors.New("locked by another process")
 	ErrLockLost = errors.New("the lock was lost")
+	ErrMoved    = errors.New("moved, or being moved")
+	ErrKey      = errors.New("cannot be decrypted")
 	ErrIO       = errors.New("cannot be read or written")
 )
+
+// ErrDatabase is the cause of an ErrIO where a Database cannot be reached or used.
+var ErrDatabase = errors.New("the database cannot be used")
 
 // Error says what went wrong with which key or file.
 type Error struct {

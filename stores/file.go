@@ -141,7 +141,7 @@ func (f *Files) List(_ context.Context, dir string) ([]string, error) {
 }
 
 func (f *Files) entries(dir string) ([]fs.DirEntry, error) {
-	if err := checkKey(dir); err != nil && dir != "." {
+	if err := CheckKey(dir); err != nil && dir != "." {
 		return nil, err
 	}
 	name, err := f.enter(dir, false)

@@ -19,9 +19,9 @@ var errLockMoved = errors.New("the lock file was removed")
 // one below a dangling link.
 const maxLostDirs = 100
 
-// Lock implements Backend with a kernel lock on a file that exists only while
+// lock takes a kernel lock on a file that exists only while
 // it is held, or after its holder was killed. It is lost if that file is removed.
-func (f *Files) Lock(ctx context.Context, key string, wait time.Duration) (context.Context, func(), error) {
+func (f *Files) lock(ctx context.Context, key string, wait time.Duration) (context.Context, func(), error) {
 	waiting, cancel := context.WithTimeout(ctx, wait)
 	defer cancel()
 	for lostDirs := 0; ; {

@@ -2,6 +2,7 @@ package stores
 
 import (
 	"context"
+	"iter"
 	"math"
 	"sync"
 	"time"
@@ -13,6 +14,8 @@ const Forever = time.Duration(math.MaxInt64)
 // Hold is one lock as its holder's context carries it. It is for Backends.
 type Hold struct {
 	Name string
+	// Owner is for a Backend that must know which of its connections has the lock.
+	Owner any
 	// Intact, if set, is asked before each change that is made under the lock.
 	Intact func() bool
 
@@ -59,9 +62,18 @@ func innermost(ctx context.Context) *Hold {
 	return h
 }
 
+// Holds yields the locks that ctx carries, innermost first.
+func Holds(ctx context.Context) iter.Seq[*Hold] {
+	return func(yield func(*Hold) bool) {
+		for h := innermost(ctx); h != nil && yield(h); {
+			h = h.outer
+		}
+	}
+}
+
 // CheckLocks returns ErrLockLost unless every lock that ctx carries is still held.
 func CheckLocks(ctx context.Context) error {
-	for h := innermost(ctx); h != nil; h = h.outer {
+	for h := range Holds(ctx) {
 		if h.isOver() || h.Intact != nil && !h.Intact() {
 			return h.Lose()
 		}

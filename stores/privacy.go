@@ -50,14 +50,15 @@ func (f *Files) Audit() []error {
 // locate returns the file for key, once every directory above it is known to
 // be private.
 func (f *Files) locate(key string, create bool) (string, error) {
-	if err := checkKey(key); err != nil {
+	if err := CheckKey(key); err != nil {
 		return "", err
 	}
 	dir, err := f.enter(path.Dir(key), create)
 	return filepath.Join(dir, path.Base(key)), err
 }
 
-func checkKey(key string) error {
+// CheckKey refuses a key that not every Backend could hold.
+func CheckKey(key string) error {
 	if !fs.ValidPath(key) || strings.ContainsAny(key, `\:`) || slices.ContainsFunc(strings.Split(key, "/"), isReserved) {
 		return &Error{ErrUnsafe, key, errors.New("not a key")}
 	}

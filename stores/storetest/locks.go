@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"runtime"
+	"slices"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -151,4 +152,31 @@ func releasedLockAllowsNoChange(t *testing.T, b stores.Backend) {
 	must(t, b.Write(held, "dir/a", []byte("kept")))
 	unlock()
 	wantNoChange(context.WithoutCancel(held), t, b)
+}
+
+func moveStopsWork(t *testing.T, b stores.Backend) {
+	movable, ok := b.(stores.Movable)
+	if !ok {
+		t.Skip("this backend cannot be moved")
+	}
+	working, finish, err := b.Lock(t.Context(), "dir/work", 0)
+	must(t, err)
+	moving, unlock, err := b.Lock(t.Context(), stores.MoveKey, 0)
+	must(t, err)
+	defer unlock()
+	must(t, b.Write(moving, stores.MoveKey, nil))
+	_, _, err = b.Lock(t.Context(), "new", 0)
+	wantKind(t, err, stores.ErrMoved)
+	wantKind(t, movable.AwaitIdle(moving, time.Millisecond), stores.ErrBusy)
+	must(t, b.Write(working, "dir/sub/a", nil))
+	finish()
+	must(t, movable.AwaitIdle(moving, time.Minute))
+	var keys []string
+	for key, err := range movable.Keys(moving) {
+		must(t, err)
+		keys = append(keys, key)
+	}
+	if slices.Sort(keys); !slices.Equal(keys, []string{"dir/sub/a", stores.MoveKey}) {
+		t.Fatalf("the keys are %q", keys)
+	}
 }

@@ -38,6 +38,7 @@ func Run[B stores.Backend](t *testing.T, open func(*testing.T) B, breakLock func
 		{"a second unlock frees nothing", secondUnlockFreesNothing},
 		{"a lost lock stops its holder", losing},
 		{"a released lock allows no change", releasedLockAllowsNoChange},
+		{"a move stops new work and waits for the old", moveStopsWork},
 		{"no locked update is lost", noUpdateIsLost},
 		{"one of racing saves wins", oneSaveWins},
 		{"bad records stay untouched", badRecordsStay},
@@ -61,7 +62,7 @@ func wantKind(t *testing.T, err, want error) {
 	t.Helper()
 	for _, kind := range []error{
 		stores.ErrAbsent, stores.ErrUnsafe, stores.ErrCorrupt, stores.ErrNewer,
-		stores.ErrTooLarge, stores.ErrStale, stores.ErrBusy, stores.ErrLockLost, stores.ErrIO,
+		stores.ErrTooLarge, stores.ErrStale, stores.ErrBusy, stores.ErrLockLost, stores.ErrMoved, stores.ErrKey, stores.ErrIO,
 	} {
 		if errors.Is(err, kind) != errors.Is(want, kind) {
 			t.Fatalf("got %v, want only %q", err, want)
