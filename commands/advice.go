@@ -78,6 +78,8 @@ var commandLineAdvice = sync.OnceValue(func() map[string]string {
 		fault.RestoreOrLogIn:               "Stop. If access was only switched off for a while, a person can run `bailinghub scope restore`; otherwise they must log in again and start a new conversation.",
 		fault.ScopeANewConversation:        "Stop. The host must run `bailinghub scope set KEY --lock` on a new conversation, before its first turn.",
 		fault.RepeatOrForget:               "The login was kept. Repeat the command; if the Hub is gone for good, run `bailinghub connection remove --forget`.",
+		fault.RepeatTheMove:                "Stop. If no move is running, an operator must repeat `bailinghub store move`.",
+		fault.AskForTheCause:               "Check the database. `bailinghub status` names the cause.",
 		fault.AddAConnection:               "A person must run `bailinghub connection add`.",
 		fault.NameAConnection:              "Name one, or run `bailinghub connection use`.",
 		fault.DropFileStore:                "Drop --allow-file-credential-store and BAILINGHUB_ALLOW_FILE_CREDENTIAL_STORE.",

@@ -18,7 +18,7 @@ func connectionCommand() *command {
 			"BAILINGHUB_CONNECTION_NAME, then to the current connection. A key works in place of a name.",
 		example: "bailinghub connection add shop --hub https://hub.example.com --app shop --workspace orders",
 		children: []*command{
-			connectionAddCommand(), connectionLoginCommand(),
+			connectionAddCommand(), connectionLoginCommand(), connectionBeginCommand(), connectionFinishCommand(),
 			{
 				name: "list", summary: "List connections, without asking the Hub or the keyring",
 				example: "bailinghub connection list", run: listConnections,

@@ -13,24 +13,36 @@ import (
 	"bailinghub/core/text"
 )
 
-func loginFlags() []cli.Flag {
+func systemFlags() []cli.Flag {
 	return []cli.Flag{
-		boolFlag("no-browser", "only print the URL, and read the address that the browser ends on from stdin"),
+		stringFlag("hub", "the Hub's `URL` (BAILINGHUB_HUB_URL)"),
+		stringFlag("app", "the client app's `ID` (BAILINGHUB_CLIENT_APP_ID)"),
+		stringFlag("workspace", "the workspace's `ID` (BAILINGHUB_WORKSPACE)"),
+		boolFlag("allow-insecure-http", "allow plain HTTP to a Hub on another machine"),
+	}
+}
+
+func expectIdentityFlag() cli.Flag {
+	return stringFlag("expect-identity", "accept only the person whom the Hub calls `ON_BEHALF_OF`; another exits 4 and changes nothing")
+}
+
+func newLoginFlags() []cli.Flag {
+	return []cli.Flag{
+		expectIdentityFlag(),
 		stringFlag("device", "the `LABEL` of this machine on the consent page; the default has its host name"),
 		boolFlag("allow-file-credential-store", "keep tokens in a private file instead of the OS keyring"),
 	}
 }
 
+func loginFlags() []cli.Flag {
+	return append(newLoginFlags(), boolFlag("no-browser", "only print the URL, and read the address that the browser ends on from stdin"))
+}
+
 func connectionAddCommand() *command {
 	return &command{
 		name: "add", summary: "Register a connection and log in", args: "[NAME]",
-		about: "Opens $BROWSER or the default browser for consent. Repeated for a live login, it only prints that login.",
-		flags: append([]cli.Flag{
-			stringFlag("hub", "the Hub's `URL` (BAILINGHUB_HUB_URL)"),
-			stringFlag("app", "the client app's `ID` (BAILINGHUB_CLIENT_APP_ID)"),
-			stringFlag("workspace", "the workspace's `ID` (BAILINGHUB_WORKSPACE)"),
-			boolFlag("allow-insecure-http", "allow plain HTTP to a Hub on another machine"),
-		}, loginFlags()...),
+		about:   "Opens $BROWSER or the default browser for consent. Repeated for a live login, it only prints that login.",
+		flags:   append(systemFlags(), loginFlags()...),
 		example: "bailinghub connection add shop --hub https://hub.example.com --app shop --workspace orders",
 		run:     withName(addConnection),
 	}
@@ -46,24 +58,42 @@ func connectionLoginCommand() *command {
 }
 
 func addConnection(s *step) (result, error) {
-	request, err := s.loginRequest(text.Trim(s.connectionName()))
-	if err == nil && request.Name == "" {
-		err = s.usage("missing NAME")
-	}
-	if err != nil {
-		return result{}, err
-	}
-	request.HubURL, request.App, request.Workspace = s.setting("hub", "HUB_URL"), text.Trim(s.setting("app", "CLIENT_APP_ID")), text.Trim(s.setting("workspace", "WORKSPACE"))
-	insecure, err := s.optIn("allow-insecure-http", "ALLOW_INSECURE_HTTP")
+	request, insecure, err := s.newConnectionRequest()
 	if err != nil {
 		return result{}, err
 	}
 	login, err := s.client.AddConnection(s.ctx, request, insecure)
+	return s.shownLogin(login, s.namingMissingFlag(err))
+}
+
+func (s *step) newConnectionRequest() (request connection.LoginRequest, insecure bool, err error) {
+	request, err = s.loginRequest(text.Trim(s.connectionName()))
+	if err == nil && request.Name == "" {
+		err = s.usage("missing NAME")
+	}
+	if err != nil {
+		return request, false, err
+	}
+	request.HubURL, request.App, request.Workspace = s.setting("hub", "HUB_URL"), text.Trim(s.setting("app", "CLIENT_APP_ID")), text.Trim(s.setting("workspace", "WORKSPACE"))
+	insecure, err = s.optIn("allow-insecure-http", "ALLOW_INSECURE_HTTP")
+	return request, insecure, err
+}
+
+func (s *step) namingMissingFlag(err error) error {
 	if missing, ok := errors.AsType[client.MissingValue](err); ok {
 		flags := map[client.MissingValue]string{client.MissingHub: "--hub or BAILINGHUB_HUB_URL", client.MissingApp: "--app", client.MissingWorkspace: "--workspace"}
-		err = s.usage("missing %s", flags[missing])
+		return s.usage("missing %s", flags[missing])
 	}
-	return s.shownLogin(login, err)
+	return err
+}
+
+// expectedIdentity keeps an unset shell variable from letting anyone in.
+func (s *step) expectedIdentity() (string, error) {
+	expected := s.flags.String("expect-identity")
+	if s.flags.IsSet("expect-identity") && text.Blank(expected) {
+		return "", s.usage("--expect-identity is empty")
+	}
+	return expected, nil
 }
 
 func loginAgain(s *step) (result, error) {
@@ -77,6 +107,9 @@ func loginAgain(s *step) (result, error) {
 func (s *step) loginRequest(name string) (request connection.LoginRequest, err error) {
 	request = connection.LoginRequest{Name: name, Device: s.deviceLabel(), Ask: s.askForConsent}
 	request.Queued = func() { s.notice("Waiting for another login to %s to finish.", cmp.Or(name, "this connection")) }
+	if request.ExpectIdentity, err = s.expectedIdentity(); err != nil {
+		return request, err
+	}
 	request.AllowFile, err = s.optIn("allow-file-credential-store", "ALLOW_FILE_CREDENTIAL_STORE")
 	return request, err
 }

@@ -49,8 +49,10 @@ func (e *Env) variable(name string) string { return e.Getenv("BAILINGHUB_" + nam
 
 // pathVariable is variable with a leading ~ expanded, since no shell reads an
 // MCP host's configuration or a unit file. A ~ that cannot be expanded stays.
-func (e *Env) pathVariable(name string) string {
-	value, userHome := e.variable(name), e.Getenv("HOME")
+func (e *Env) pathVariable(name string) string { return e.expandTilde(e.variable(name)) }
+
+func (e *Env) expandTilde(value string) string {
+	userHome := e.Getenv("HOME")
 	if runtime.GOOS == "windows" {
 		userHome = e.Getenv("USERPROFILE")
 	}
@@ -104,11 +106,16 @@ func (e *Env) openClient() (*client.Client, error) {
 		Store: e.Store, Keyring: e.Keyring, RoundTripper: e.RoundTripper,
 		CAFile: e.pathVariable("CA_FILE"), UserAgent: "bailinghub-cli/" + version(),
 	}
-	if e.Store == nil {
-		var err error
-		if config.Home, err = e.homeDir(); err != nil {
-			return nil, err
-		}
+	var err error
+	switch config.Database = strings.TrimSpace(e.variable("STORE")); {
+	case e.Store != nil:
+	case config.Database != "":
+		config.Keys, err = e.storeKeys()
+	default:
+		config.Home, err = e.homeDir()
+	}
+	if err != nil {
+		return nil, err
 	}
 	return client.Open(config)
 }

@@ -1,6 +1,7 @@
 package commands
 
 import (
+	"fmt"
 	"strconv"
 	"strings"
 	"time"
@@ -8,6 +9,7 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"bailinghub/core/fault"
+	"bailinghub/core/text"
 	"bailinghub/core/words"
 )
 
@@ -27,7 +29,7 @@ func parseLine(root *command, args []string) (line, error) {
 	var problem *fault.Error
 	complain := func(format string, args ...any) {
 		if problem == nil {
-			problem = fault.Usage.New(format, args...)
+			problem = fault.Usage.New("%s", text.HidePassword(fmt.Sprintf(format, args...)))
 		}
 	}
 	for i := 0; i < len(args); i++ {

@@ -11,6 +11,7 @@ import (
 
 	"bailinghub/core/client"
 	"bailinghub/core/fault"
+	"bailinghub/core/text"
 )
 
 // step is one run of one command.
@@ -30,7 +31,8 @@ type step struct {
 }
 
 func (s *step) usage(format string, args ...any) error {
-	return fault.Usage.New(format, args...).Next("%s", s.line.helpAdvice())
+	// A misplaced argument may be a database's URL.
+	return fault.Usage.New("%s", text.HidePassword(fmt.Sprintf(format, args...))).Next("%s", s.line.helpAdvice())
 }
 
 // notice tells a person something on stderr, which never holds the result.

@@ -29,9 +29,9 @@ type Files struct{ root string }
 func NewFiles(root string) *Files { return &Files{filepath.Clean(root)} }
 
 // Exists reports whether the root is there, usable or not.
-func (f *Files) Exists() bool {
+func (f *Files) Exists(context.Context) (bool, error) {
 	_, err := os.Lstat(f.root)
-	return !errors.Is(err, fs.ErrNotExist)
+	return !errors.Is(err, fs.ErrNotExist), nil
 }
 
 // Read implements Backend.

@@ -12,8 +12,8 @@ import (
 	"time"
 )
 
-// Root is the directory of the store.
-func (f *Files) Root() string { return f.root }
+// Address implements Movable.
+func (f *Files) Address() string { return f.root }
 
 // Keys implements Movable.
 func (f *Files) Keys(context.Context) iter.Seq2[string, error] {

@@ -15,6 +15,10 @@ const MoveKey = "moved"
 // a lock, nothing more can happen in it once the locks that are held have ended.
 type Movable interface {
 	Backend
+	// Address says where the store is, without any secret.
+	Address() string
+	// Exists reports whether anything was ever stored.
+	Exists(ctx context.Context) (bool, error)
 	// Keys yields the key of every value.
 	Keys(ctx context.Context) iter.Seq2[string, error]
 	// AwaitIdle waits for every lock but the mover's to be free, or returns ErrBusy.
@@ -25,10 +29,6 @@ type Movable interface {
 // it also holds the tokens, and its locks can be lost while their holder lives.
 type Database interface {
 	Movable
-	// Address says where the store is, without any secret.
-	Address() string
-	// Exists reports whether anything was ever stored.
-	Exists(ctx context.Context) (bool, error)
 	// Rekey encrypts every value with the first store key, and counts those that had another.
 	Rekey(ctx context.Context) (changed int, err error)
 }

@@ -11,6 +11,8 @@ import (
 	"strconv"
 	"strings"
 
+	"bailinghub/testscripts/disk"
+
 	"github.com/rogpeppe/go-internal/testscript"
 	"github.com/tidwall/gjson"
 )
@@ -166,6 +168,13 @@ func storedCommand(ts *testscript.TestScript, negated bool, args []string) {
 		ts.Fatalf("usage: stored TEXT [EXCEPT-DIR]")
 	}
 	var found []string
+	if ts.Getenv("BAILINGHUB_STORE") != "" {
+		for key, data := range disk.Values(storeOf(ts)) {
+			if bytes.Contains(data, []byte(args[0])) && (len(args) == 1 || !slices.Contains(strings.Split(key, "/"), args[1])) {
+				found = append(found, key)
+			}
+		}
+	}
 	_ = filepath.WalkDir(ts.Getenv("BAILINGHUB_HOME"), func(name string, entry fs.DirEntry, err error) error {
 		if err == nil && entry.IsDir() && slices.Contains(args[1:], entry.Name()) {
 			return filepath.SkipDir

@@ -102,10 +102,12 @@ func countFilesCommand(ts *testscript.TestScript, args []string) {
 }
 
 func backdateCommand(ts *testscript.TestScript, args []string) {
-	home, key := ts.Getenv("BAILINGHUB_HOME"), args[0]
+	store, key := storeOf(ts), args[0]
 	by, err := time.ParseDuration(args[2])
 	ts.Check(err)
-	record := gjson.Parse(ts.ReadFile(filepath.Join(home, key)))
+	raw, err := store.Read(context.Background(), key, 1<<20)
+	ts.Check(err)
+	record := gjson.ParseBytes(raw)
 	data := regexp.MustCompile(`"`+args[1]+`":"[^"]+"`).ReplaceAllStringFunc(record.Get("data").Raw, func(field string) string {
 		name, value, _ := strings.Cut(field, ":")
 		var at time.Time
@@ -113,7 +115,7 @@ func backdateCommand(ts *testscript.TestScript, args []string) {
 		return name + `:"` + at.Add(-by).Format(time.RFC3339) + `"`
 	})
 	kind := stores.Kind[jsontext.Value]{Schema: record.Get("schema").Str, Version: int(record.Get("version").Int()), Limit: 1 << 20}
-	ts.Check(kind.Put(context.Background(), stores.NewFiles(home), key, jsontext.Value(data)))
+	ts.Check(kind.Put(context.Background(), store, key, jsontext.Value(data)))
 }
 
 // pasteLine runs a line as an operator would: in a shell that names no conversation.

@@ -3,12 +3,14 @@
 package testscripts
 
 import (
+	"errors"
 	"flag"
 	"fmt"
 	"io/fs"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"runtime"
 	"strings"
 	"testing"
@@ -81,7 +83,10 @@ var needProcesses = map[string]string{
 
 const keepsToken = "serve keeps the access token in memory, so it does not miss the stored one"
 
-func runScenarios(t *testing.T, setup func(*testscript.Env) error) {
+func runScenarios(t *testing.T, setup func(*testscript.Env) error) { runScenariosExcept(t, nil, setup) }
+
+// runScenariosExcept skips those whose text matches.
+func runScenariosExcept(t *testing.T, except *regexp.Regexp, setup func(*testscript.Env) error) {
 	needCredentialFiles(t)
 	// Listing the binary's sources tells go test that they void a cached result.
 	for _, dir := range []string{"../cmd", "../commands", "../core", "../stores"} {
@@ -97,7 +102,16 @@ func runScenarios(t *testing.T, setup func(*testscript.Env) error) {
 		}
 		t.Run(filepath.Base(dir), func(t *testing.T) {
 			t.Parallel()
-			testscript.Run(t, testscript.Params{Dir: dir, Setup: setup, Cmds: scriptCommands(), UpdateScripts: *update, RequireUniqueNames: true})
+			testscript.Run(t, testscript.Params{
+				Dir: dir, Cmds: scriptCommands(), UpdateScripts: *update, RequireUniqueNames: true, Condition: condition,
+				Setup: func(env *testscript.Env) error {
+					script, err := os.ReadFile(filepath.Join(dir, strings.TrimPrefix(filepath.Base(env.WorkDir), "script-")+".txtar"))
+					if except != nil && except.Match(script) {
+						env.T().Skip("it has", string(except.Find(script)))
+					}
+					return errors.Join(err, setup(env))
+				},
+			})
 		})
 	}
 }

@@ -15,7 +15,7 @@ import (
 func init() {
 	topicCommands["edit-registry"] = plain(2, func(ts *testscript.TestScript, args []string) {
 		kind := stores.Kind[jsontext.Value]{Schema: "bailinghub.connections", Version: 2, Limit: 1 << 20}
-		home := stores.NewFiles(ts.Getenv("BAILINGHUB_HOME"))
+		home := storeOf(ts)
 		registry, revision, err := kind.Load(context.Background(), home, "connections")
 		ts.Check(err)
 		ts.Check(kind.Save(context.Background(), home, "connections", revision, bytes.ReplaceAll(registry, []byte(args[0]), []byte(args[1]))))

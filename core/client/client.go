@@ -8,12 +8,12 @@ import (
 
 	"bailinghub/core/connection"
 	"bailinghub/core/conversation"
-	"bailinghub/core/fault"
 	"bailinghub/core/hub"
 	"bailinghub/core/operator"
 	"bailinghub/core/scope"
 	"bailinghub/stores"
 	"bailinghub/stores/credentials"
+	"bailinghub/stores/postgres"
 )
 
 // Config is what a Client needs of the machine.
@@ -21,6 +21,9 @@ type Config struct {
 	// Home is the directory of the records, unless Store replaces it.
 	Home  string
 	Store stores.Backend
+	// Database, if set, is the postgres:// URL of the store, and Home is not used. Keys
+	// are its store keys, in base64 between commas: the first encrypts, and all decrypt.
+	Database, Keys string
 	// Keyring and RoundTripper, if set, replace the OS keyring and the network.
 	Keyring      credentials.Store
 	RoundTripper http.RoundTripper
@@ -33,24 +36,39 @@ type Config struct {
 // it can share a store with other processes. It is safe for concurrent use.
 type Client struct {
 	home        string
+	database    *postgres.Store
 	connections *connection.Manager
 }
 
 // Open touches neither the store nor the network.
 func Open(config Config) (*Client, error) {
 	store, keyring := config.Store, config.Keyring
-	if store == nil {
+	var database *postgres.Store
+	switch {
+	case store != nil:
+	case config.Database != "":
+		var err error
+		if database, err = openDatabase(config.Database, config.Keys); err != nil {
+			return nil, err
+		}
+		store = database
+	default:
 		store = stores.NewFiles(config.Home)
 	}
 	if keyring == nil {
 		keyring = &credentials.Keyring{}
 	}
 	transport := &hub.Transport{CAFile: config.CAFile, UserAgent: config.UserAgent, RoundTripper: config.RoundTripper}
-	return &Client{home: config.Home, connections: connection.NewManager(store, transport, keyring)}, nil
+	return &Client{home: config.Home, database: database, connections: connection.NewManager(store, transport, keyring)}, nil
 }
 
 // Close ends every network connection. Operations that are under way fail.
-func (c *Client) Close() { c.connections.Transport.Close() }
+func (c *Client) Close() {
+	c.connections.Transport.Close()
+	if c.database != nil {
+		c.database.Close()
+	}
+}
 
 // Observer is told what one operation meets on its way. Any field may be nil.
 type Observer struct {
@@ -72,6 +90,9 @@ func Observe(ctx context.Context, observer Observer) context.Context {
 
 // logins readies the store, which an earlier release may have left.
 func (c *Client) logins(ctx context.Context) (*connection.Manager, error) {
+	if err := operator.RequireUnmoved(ctx, c.connections.Store); err != nil {
+		return nil, err
+	}
 	return c.connections, conversation.Upgrade(ctx, c.connections.Store, c.connections)
 }
 
@@ -92,11 +113,10 @@ func inConversation[T any](ctx context.Context, c *Client, conversationID string
 	return run(g)
 }
 
-// everywhere runs an operation on all conversations. It fails if there is no home,
-// since a timer with the wrong path or user would otherwise report all well.
+// everywhere runs an operation on all conversations.
 func everywhere[T any](ctx context.Context, c *Client, run func(operator.Home) (T, error)) (result T, err error) {
-	if files, ok := c.connections.Store.(*stores.Files); ok && c.home != "" && !files.Exists() {
-		return result, fault.HomeNotFound.New("there is no home").Detailed("%s does not exist", c.home)
+	if err := c.requireStore(ctx); err != nil {
+		return result, err
 	}
 	if _, err := c.logins(ctx); err != nil {
 		return result, err

@@ -32,7 +32,7 @@ type Connection struct {
 
 func (c *Client) describe(ctx context.Context, login connection.Connection) Connection {
 	// It was read a moment ago, and a finished operation must not fail over a marker.
-	registry, _ := c.connections.Registry(ctx)
+	registry, _ := c.connections.Lookup(ctx)
 	return Connection{
 		Name: login.Name, OtherNames: login.OtherNames, Key: login.Key, State: login.State(), Current: registry.Current == login.Key,
 		HubURL: login.HubURL, App: login.App, Workspace: login.Workspace, Subject: c.connections.CachedSubject(ctx, login.Binding),
@@ -172,25 +172,56 @@ func (m MissingValue) As(target any) bool {
 // AddConnection logs in unless the name has a live login. What the request leaves
 // out is taken from the connection that has the name.
 func (c *Client) AddConnection(ctx context.Context, request connection.LoginRequest, allowInsecureHTTP bool) (*Login, error) {
-	registry, err := c.registry(ctx)
+	request, err := c.completed(ctx, request, allowInsecureHTTP)
 	if err != nil {
 		return nil, err
+	}
+	return c.logIn(ctx, request, c.connections.Add)
+}
+
+// BeginLogin starts a login that FinishLogin completes, in any process on the store.
+func (c *Client) BeginLogin(ctx context.Context, request connection.LoginRequest, allowInsecureHTTP bool) (*connection.Begun, error) {
+	request, err := c.completed(ctx, request, allowInsecureHTTP)
+	if err != nil {
+		return nil, err
+	}
+	begun, err := c.connections.Begin(ctx, request)
+	if err != nil {
+		return nil, err
+	}
+	return &begun, nil
+}
+
+// FinishLogin takes the address that the person's browser ended on. With
+// expectIdentity, only the person with that on_behalf_of is accepted.
+func (c *Client) FinishLogin(ctx context.Context, id, callback, expectIdentity string) (*Login, error) {
+	if _, err := c.logins(ctx); err != nil {
+		return nil, err
+	}
+	return c.logIn(ctx, connection.LoginRequest{}, func(ctx context.Context, _ connection.LoginRequest, drain connection.Drain) (connection.LoginResult, error) {
+		return c.connections.Finish(ctx, id, callback, expectIdentity, drain)
+	})
+}
+
+// completed fills a request in from the connection that has its name.
+func (c *Client) completed(ctx context.Context, request connection.LoginRequest, allowInsecureHTTP bool) (connection.LoginRequest, error) {
+	registry, err := c.registry(ctx)
+	if err != nil {
+		return request, err
 	}
 	known, _ := registry.ByName(request.Name)
 	request.HubURL, request.App, request.Workspace = cmp.Or(request.HubURL, known.HubURL), cmp.Or(request.App, known.App), cmp.Or(request.Workspace, known.Workspace)
 	switch {
 	case request.HubURL == "":
-		return nil, MissingHub
+		return request, MissingHub
 	case request.App == "":
-		return nil, MissingApp
+		return request, MissingApp
 	case request.Workspace == "":
-		return nil, MissingWorkspace
+		return request, MissingWorkspace
 	}
 	// A connection that has this URL already had the opt-in.
-	if request.HubURL, err = hub.NormalizeURL(request.HubURL, allowInsecureHTTP || request.HubURL == known.HubURL); err != nil {
-		return nil, err
-	}
-	return c.logIn(ctx, request, c.connections.Add)
+	request.HubURL, err = hub.NormalizeURL(request.HubURL, allowInsecureHTTP || request.HubURL == known.HubURL)
+	return request, err
 }
 
 // LogIn makes a new Session for the connection that request.Name names.
@@ -199,7 +230,7 @@ func (c *Client) LogIn(ctx context.Context, request connection.LoginRequest) (*L
 	if err != nil {
 		return nil, err
 	}
-	registry, err := c.connections.Registry(ctx)
+	registry, err := c.connections.Lookup(ctx, login.Key)
 	if err != nil {
 		return nil, err
 	}
@@ -220,7 +251,7 @@ func (c *Client) logIn(ctx context.Context, request connection.LoginRequest, met
 	}
 	// A new home gets its format now. If that fails, the next operation sees to it.
 	_, _ = c.logins(ctx)
-	login := &Login{Connection: c.describe(ctx, result.Connection), NewLogin: !result.Existing, OtherPerson: result.OtherPerson, AskedName: request.Name}
+	login := &Login{Connection: c.describe(ctx, result.Connection), NewLogin: !result.Existing, OtherPerson: result.OtherPerson, AskedName: result.AskedName}
 	for _, old := range result.Replaced {
 		login.Replaced = append(login.Replaced, Named{old.Name, old.Key})
 	}

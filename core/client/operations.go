@@ -104,6 +104,7 @@ func (c *Client) Prune(ctx context.Context, options operator.PruneOptions) ([]op
 // Doctor checks the store, the keyring, each Hub and each login. It runs even where
 // nothing else can. fileCredentials says that the next login would not need the keyring.
 func (c *Client) Doctor(ctx context.Context, fileCredentials bool) ([]operator.Check, error) {
+	fileCredentials = fileCredentials || c.database != nil
 	return c.operator(ctx).Doctor(ctx, operator.Examination{Dir: c.home, FileCredentials: fileCredentials})
 }
 

@@ -2,9 +2,7 @@ package connection
 
 import (
 	"context"
-	"crypto/subtle"
 	_ "embed" // for the page
-	"encoding/base64"
 	"html"
 	"io"
 	"log"
@@ -21,8 +19,8 @@ import (
 
 // callback is the loopback address that the browser returns to after consent.
 type callback struct {
-	uri, state string
-	server     *http.Server
+	consent
+	server *http.Server
 	// answer gets the first reply that carries the right state.
 	answer chan url.Values
 
@@ -33,8 +31,6 @@ type callback struct {
 	serving sync.RWMutex
 }
 
-func randomText(bytes int) string { return base64.RawURLEncoding.EncodeToString(random(bytes)) }
-
 func listen() (*callback, error) {
 	listener, err := net.Listen("tcp4", "127.0.0.1:0")
 	if err != nil {
@@ -42,8 +38,8 @@ func listen() (*callback, error) {
 			Next("Allow this program to listen on 127.0.0.1.").Detailed("%v", err)
 	}
 	c := &callback{
-		uri: "http://" + listener.Addr().String() + "/callback", state: randomText(32),
-		answer: make(chan url.Values, 1), ended: make(chan struct{}),
+		consent: newConsent("http://" + listener.Addr().String() + "/callback"),
+		answer:  make(chan url.Values, 1), ended: make(chan struct{}),
 	}
 	c.server = &http.Server{Handler: c, ReadHeaderTimeout: time.Minute, MaxHeaderBytes: 64 << 10, ErrorLog: log.New(io.Discard, "", 0)}
 	go func() { _ = c.server.Serve(listener) }()
@@ -60,10 +56,9 @@ func (c *callback) end(outcome error) {
 	_ = c.server.Close()
 }
 
-// offer ignores a reply without this login's state: any page or local user
-// can send one.
+// offer ignores a reply that belongs to another login.
 func (c *callback) offer(query url.Values) bool {
-	if subtle.ConstantTimeCompare([]byte(query.Get("state")), []byte(c.state)) != 1 {
+	if !c.answeredBy(query) {
 		return false
 	}
 	select {
@@ -75,14 +70,11 @@ func (c *callback) offer(query url.Values) bool {
 
 // paste takes the address that a browser on another machine could not load.
 func (c *callback) paste(line string) error {
-	u, err := url.Parse(strings.Trim(line, " \t\r\uFEFF\"'<>"))
-	switch {
-	case err != nil || !u.Query().Has("code") && !u.Query().Has("error"):
-		return fault.InvalidInput.New("that is not the address that the browser ended on").Next("Paste all of it; it starts with %s?", c.uri)
-	case !c.offer(u.Query()):
-		return fault.InvalidInput.New("that address is cut short, or belongs to another login").Next("Paste all of it; it starts with %s?", c.uri)
+	reply, err := c.parse(line)
+	if err == nil {
+		c.offer(reply)
 	}
-	return nil
+	return err
 }
 
 // await returns the code that consent yields.
@@ -141,10 +133,10 @@ func (c *callback) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 }
 
 //go:embed callback.html
-var page string
+var callbackPage string
 
 func writePage(w http.ResponseWriter, status int, tone, title, advice string) {
-	body := strings.NewReplacer("$TONE", tone, "$TITLE", html.EscapeString(title), "$ADVICE", html.EscapeString(advice)).Replace(page)
+	body := strings.NewReplacer("$TONE", tone, "$TITLE", html.EscapeString(title), "$ADVICE", html.EscapeString(advice)).Replace(callbackPage)
 	for name, value := range map[string]string{
 		"Content-Type": "text/html; charset=utf-8", "Content-Length": strconv.Itoa(len(body)),
 		// The address holds the code.

@@ -2,8 +2,6 @@ package connection
 
 import (
 	"context"
-	"crypto/sha256"
-	"encoding/base64"
 	"errors"
 	"time"
 
@@ -16,7 +14,7 @@ import (
 )
 
 const (
-	maxConnections = 256
+	maxConnections = 50_000
 	maxNameUnits   = 128
 	// The Hub waits ten minutes for consent, and two more for its code.
 	maxConsentWait = 12 * time.Minute
@@ -30,6 +28,8 @@ type LoginRequest struct {
 	AllowFile bool
 	// Device is what the consent page calls this machine.
 	Device string
+	// ExpectIdentity, if set, is the on_behalf_of of the only person who may log in.
+	ExpectIdentity string
 	// Ask sends the person to url, and may hand paste the address that their
 	// browser ended on. It runs beside the wait, which its error ends.
 	Ask func(ctx context.Context, url string, paste func(string) error) error
@@ -39,6 +39,27 @@ type LoginRequest struct {
 
 func (r LoginRequest) system() Binding {
 	return Binding{HubURL: r.HubURL, App: r.App, Workspace: r.Workspace}
+}
+
+func identityOf(b Binding, onBehalfOf string) string { return digests.Of(b.HubURL, b.App, onBehalfOf) }
+
+// expectedIdentity is "" if anyone will do.
+func (r LoginRequest) expectedIdentity() string {
+	if r.ExpectIdentity == "" {
+		return ""
+	}
+	return identityOf(r.system(), r.ExpectIdentity)
+}
+
+func requireIdentity(c Connection, expected string) error {
+	if expected != "" && c.Identity != expected {
+		return errOtherIdentity()
+	}
+	return nil
+}
+
+func errOtherIdentity() error {
+	return fault.IdentityMismatch.New("the login is another person's than the one expected")
 }
 
 func (r LoginRequest) check() error {
@@ -64,6 +85,8 @@ func (r LoginRequest) check() error {
 // LoginResult is a working login, and what became of the ones it replaces.
 type LoginResult struct {
 	Connection Connection
+	// AskedName is the name that the login was meant to get.
+	AskedName string
 	// Existing means that Add found a live login and did nothing.
 	Existing bool
 	// OtherPerson means that the name now acts as someone else than it last did.
@@ -96,7 +119,7 @@ func (m *Manager) login(ctx context.Context, request LoginRequest, reuse bool, d
 	// A live login need not wait behind a person who is logging in again.
 	holder, live, err := m.holderOf(ctx, request, reuse)
 	if err != nil || live {
-		return LoginResult{Connection: holder, Existing: live}, err
+		return LoginResult{Connection: holder, Existing: live, AskedName: request.Name}, err
 	}
 	// A second add of one name waits here, and then finds the first's login.
 	held, unlock, err := m.lock(ctx, nameLock(request.Name), 0)
@@ -112,25 +135,33 @@ func (m *Manager) login(ctx context.Context, request LoginRequest, reuse bool, d
 	defer unlock()
 	ctx = held
 	if holder, live, err = m.holderOf(ctx, request, reuse); err != nil || live {
-		return LoginResult{Connection: holder, Existing: live}, err
+		return LoginResult{Connection: holder, Existing: live, AskedName: request.Name}, err
 	}
 
-	fresh := Connection{Binding: request.system(), Name: request.Name, Backend: InKeyring}
-	fresh.Key = newKey()
-	if request.AllowFile || holder.Backend == InFile {
-		fresh.Backend = InFile
-		err = m.credentials(fresh).Check(ctx, fresh.Key)
-	} else {
-		err = m.CheckKeyring(ctx)
-	}
+	fresh, err := m.newConnection(ctx, request, holder)
 	if err != nil {
 		return LoginResult{}, err
 	}
 	m.sweepStaged(ctx, request.Name, "")
-	result, err := m.loginAs(ctx, fresh, request, drain)
-	now := result.Connection
-	result.OtherPerson = now.Name == request.Name && holder.Identity != "" && holder.Identity != now.Identity
-	return result, err
+	back, err := listen()
+	if err != nil {
+		return LoginResult{}, err
+	}
+	code, err := m.askForConsent(ctx, request, back)
+	if err != nil {
+		back.end(err)
+		return LoginResult{}, err
+	}
+	return m.redeem(ctx, redemption{fresh, holder, request.expectedIdentity(), back.consent, code}, drain, back.end)
+}
+
+// newConnection checks that the tokens could be saved, before a person is asked.
+func (m *Manager) newConnection(ctx context.Context, request LoginRequest, holder Connection) (Connection, error) {
+	fresh := Connection{Binding: request.system(), Name: request.Name, Backend: TokenPlace(m.Store, request.AllowFile || holder.Backend == InFile)}
+	if fresh.Key = newKey(); fresh.Backend == InKeyring {
+		return fresh, m.CheckKeyring(ctx)
+	}
+	return fresh, m.credentials(fresh).Check(ctx, fresh.Key)
 }
 
 // holderOf returns the connection that has the request's name, if any. With
@@ -151,6 +182,7 @@ func (m *Manager) holderOf(ctx context.Context, request LoginRequest, reuse bool
 		holder = registry.Successor(holder)
 		if live, err = m.seemsLive(ctx, holder); live {
 			holder.Rejected = ""
+			err = requireIdentity(holder, request.expectedIdentity())
 		}
 	}
 	return holder, live, err
@@ -176,18 +208,38 @@ func isDead(proof error) bool {
 	return fault.Is(proof, fault.LoginRequired, fault.LoginLost, fault.Unauthorized, fault.BindingChanged)
 }
 
-func (m *Manager) loginAs(ctx context.Context, fresh Connection, request LoginRequest, drain Drain) (LoginResult, error) {
-	back, err := listen()
+func (m *Manager) askForConsent(ctx context.Context, request LoginRequest, back *callback) (code string, err error) {
+	url, lasts, err := m.authorize(ctx, request, back.consent)
 	if err != nil {
-		return LoginResult{}, err
+		return "", err
 	}
-	grant, asked, err := m.obtainGrant(ctx, request, back)
+	return back.await(ctx, lasts, func(ctx context.Context) error { return request.Ask(ctx, url, back.paste) })
+}
+
+// redemption is a login that a person has consented to.
+type redemption struct {
+	// holder had the name before, if anyone did.
+	fresh, holder Connection
+	expected      string
+	consent       consent
+	code          string
+}
+
+// redeem turns a code into a registered login, and calls decided once its fate is
+// known. The caller holds the name's lock.
+func (m *Manager) redeem(ctx context.Context, r redemption, drain Drain, decided func(error)) (LoginResult, error) {
+	// Hanging up now would leave a Session that nobody can revoke.
+	fresh, asked := r.fresh, m.now()
+	grant, err := m.client(fresh.Binding, nil).Exchange(context.WithoutCancel(ctx), r.code, r.consent.URI, r.consent.Verifier)
+	if hub.RefusedWith(err, "invalid_grant") {
+		err = fault.LoginIncomplete.New("the Hub did not accept the code, which lasts two minutes from consent").Next("Log in again.")
+	}
 	if err != nil {
-		back.end(err)
+		decided(err)
 		return LoginResult{}, err
 	}
 	fail := func(cause error) error {
-		back.end(cause)
+		decided(cause)
 		return m.undo(context.WithoutCancel(ctx), fresh, grant, cause)
 	}
 	fresh.SessionID, fresh.CreatedAt, fresh.ExpiresAt = grant.SessionID, asked.UTC().Truncate(time.Second), sessionEnd(grant, asked)
@@ -195,7 +247,10 @@ func (m *Manager) loginAs(ctx context.Context, fresh Connection, request LoginRe
 	if err != nil {
 		return LoginResult{}, fail(err)
 	}
-	fresh.Identity = digests.Of(fresh.HubURL, fresh.App, session.OnBehalfOf)
+	fresh.Identity = identityOf(fresh.Binding, session.OnBehalfOf)
+	if err := requireIdentity(fresh, r.expected); err != nil {
+		return LoginResult{}, fail(err)
+	}
 	held, unlock, err := m.lockSystem(ctx, fresh.Binding)
 	if err != nil {
 		return LoginResult{}, fail(err)
@@ -205,36 +260,10 @@ func (m *Manager) loginAs(ctx context.Context, fresh Connection, request LoginRe
 	if err != nil {
 		return LoginResult{}, fail(err)
 	}
-	back.end(nil)
+	decided(nil)
 	m.cacheSubject(held, fresh.Binding, session.Subject())
-	return m.replaceOlder(held, enrolled, drain), nil
-}
-
-func (m *Manager) obtainGrant(ctx context.Context, request LoginRequest, back *callback) (grant hub.Grant, asked time.Time, err error) {
-	client, verifier := m.client(request.system(), nil), randomText(64)
-	challenge := sha256.Sum256([]byte(verifier))
-	authorization, err := client.Authorize(ctx, back.uri, back.state, base64.RawURLEncoding.EncodeToString(challenge[:]), request.Device)
-	switch {
-	case hub.RefusedWith(err, "invalid_client"):
-		return grant, asked, fault.HubRefused.New("the Hub has no enabled app %s with workspace %s", request.App, request.Workspace).
-			Next(fault.CheckAppAndWorkspace)
-	case hub.RefusedWith(err, "rate_limited"):
-		return grant, asked, fault.HubUnavailable.New("the Hub allows only ten logins a minute to one app from one address").Next("Wait a minute, then log in again.")
-	case fault.Is(err, fault.HubBadResponse, fault.HubUnsupported, fault.HubUnreachable, fault.HubUnavailable, fault.Unauthorized):
-		return grant, asked, fault.From(err).Next("Check that %s is the Hub's address, and that it is running Core 0.7 or later.", request.HubURL)
-	case err != nil:
-		return grant, asked, err
-	}
-	limit := time.Duration(min(authorization.Seconds, int(maxConsentWait.Seconds()))) * time.Second
-	code, err := back.await(ctx, limit, func(ctx context.Context) error { return request.Ask(ctx, authorization.URL, back.paste) })
-	if err != nil {
-		return grant, asked, err
-	}
-	// Hanging up now would leave a Session that nobody can revoke.
-	asked = m.now()
-	grant, err = client.Exchange(context.WithoutCancel(ctx), code, back.uri, verifier)
-	if hub.RefusedWith(err, "invalid_grant") {
-		err = fault.LoginIncomplete.New("the Hub did not accept the code, which lasts two minutes from consent").Next("Log in again.")
-	}
-	return grant, asked, err
+	result := m.replaceOlder(held, enrolled, drain)
+	now := result.Connection
+	result.AskedName, result.OtherPerson = fresh.Name, now.Name == fresh.Name && r.holder.Identity != "" && r.holder.Identity != now.Identity
+	return result, nil
 }

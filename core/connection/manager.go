@@ -26,6 +26,7 @@ type Manager struct {
 	keyring  credentials.Store
 	now      func() time.Time
 	registry stores.Watched[Registry]
+	pages    pageCache
 
 	mu      sync.Mutex
 	sources map[Binding]*tokenSource
@@ -34,6 +35,10 @@ type Manager struct {
 // NewManager touches nothing until it is used. It takes the transport over.
 func NewManager(store stores.Backend, transport *hub.Transport, keyring credentials.Store) *Manager {
 	transport.Protocols = protocolMarks{store}
+	return newManager(store, transport, keyring)
+}
+
+func newManager(store stores.Backend, transport *hub.Transport, keyring credentials.Store) *Manager {
 	return &Manager{
 		Store: store, Transport: transport, keyring: keyring, now: time.Now,
 		registry: stores.Watched[Registry]{Kind: registryKind, Key: registryKey}, sources: map[Binding]*tokenSource{},

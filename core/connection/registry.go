@@ -31,7 +31,7 @@ type Connection struct {
 	Name string `json:"name"`
 	// OtherNames came from the same person's earlier logins, and work as Name does.
 	OtherNames []string `json:"other_names,omitempty"`
-	// Backend is where the tokens are: InKeyring or InFile.
+	// Backend is where the tokens are: InKeyring, InFile or InDatabase.
 	Backend string `json:"credential_store"`
 	// Identity is a digest of the Hub's on_behalf_of, which a Session never changes.
 	Identity  string    `json:"identity,omitempty"`
@@ -104,6 +104,8 @@ type Registry struct {
 	// Staged are logins between consent and registration. One that a kill left
 	// here is revoked by the next login or removal.
 	Staged []Connection `json:"staged,omitempty"`
+	// Pages has the digest of each page, if the connections are stored in those.
+	Pages []string `json:"pages,omitempty"`
 
 	absent bool
 }
@@ -112,7 +114,7 @@ const registryKey = "connections"
 
 var registryKind = stores.Kind[Registry]{
 	Schema: "bailinghub.connections", Version: 2, Limit: 1 << 20,
-	// Version 1 differs in shape only by having no other_names.
+	// Version 1 differs in shape only by having no other_names and no pages.
 	Upgrades: map[int]stores.Upgrade{1: stores.Converting(withNamesOnNewestLogins)},
 }
 
@@ -175,16 +177,9 @@ func (r *Registry) edit(key string, change func(*Connection)) {
 	}
 }
 
-// Registry reads the registry as it is now.
-func (m *Manager) Registry(ctx context.Context) (Registry, error) {
-	registry, revision, err := m.registry.Glance(ctx, m.Store)
-	registry.absent = revision == 0
-	return registry, err
-}
-
 // bound is the expected-binding check.
 func (m *Manager) bound(ctx context.Context, b Binding) (Connection, error) {
-	registry, err := m.Registry(ctx)
+	registry, err := m.Lookup(ctx, b.Key)
 	if err != nil {
 		return Connection{}, err
 	}
@@ -194,28 +189,19 @@ func (m *Manager) bound(ctx context.Context, b Binding) (Connection, error) {
 // update changes the registry in one write. It is brief, and often undoes or
 // records something, so it goes ahead even when ctx has ended.
 func (m *Manager) update(ctx context.Context, change func(*Registry) error) error {
-	return stores.Locked(context.WithoutCancel(ctx), m.Store, registryKey, func(ctx context.Context) error {
-		registry, revision, err := registryKind.Load(ctx, m.Store, registryKey)
-		if err == nil {
-			err = change(&registry)
-		}
-		if err != nil {
-			return err
-		}
-		return registryKind.Save(ctx, m.Store, registryKey, revision, registry)
-	})
+	return stores.Locked(context.WithoutCancel(ctx), m.Store, registryKey, func(ctx context.Context) error { return m.rewrite(ctx, change) })
 }
 
 // HasRegistry reports whether there may ever have been a login here.
 func (m *Manager) HasRegistry(ctx context.Context) bool {
-	registry, err := m.Registry(ctx)
+	registry, err := m.Lookup(ctx)
 	return err != nil || !registry.absent
 }
 
 // UpgradeRegistry stores the registry, if there is one, in the current format,
 // after which older programs refuse the home.
 func (m *Manager) UpgradeRegistry(ctx context.Context) error {
-	if registry, err := m.Registry(ctx); err != nil || registry.absent {
+	if registry, err := m.Lookup(ctx); err != nil || registry.absent {
 		return err
 	}
 	return m.update(ctx, func(*Registry) error { return nil })
@@ -230,7 +216,7 @@ func (m *Manager) edit(ctx context.Context, key string, change func(*Connection)
 
 // Resolve finds a connection by name or key, or the current one for "".
 func (m *Manager) Resolve(ctx context.Context, nameOrEmpty string) (Connection, error) {
-	registry, err := m.Registry(ctx)
+	registry, err := m.Lookup(ctx, nameOrEmpty)
 	if err != nil {
 		return Connection{}, err
 	}
@@ -242,7 +228,7 @@ func (r Registry) resolve(name string) (Connection, error) {
 	switch {
 	case found:
 		return c, nil
-	case len(r.Connections) == 0:
+	case len(r.Connections) == 0 && r.Pages == nil:
 		return c, fault.ConnectionNotFound.New("there are no connections").Next(fault.AddAConnection)
 	case name == "":
 		return c, fault.ConnectionNotFound.New("no connection is current").Next(fault.NameAConnection)

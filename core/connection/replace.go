@@ -8,7 +8,7 @@ import (
 // names and becomes current, and the ones it replaces are marked, so a kill
 // leaves them listed.
 func (m *Manager) register(ctx context.Context, fresh Connection) (done enrolment, err error) {
-	registry, err := m.Registry(ctx)
+	registry, err := m.Lookup(ctx, fresh.Name)
 	if err != nil {
 		return done, err
 	}

@@ -18,9 +18,21 @@ import (
 
 // The places where a connection can keep its tokens.
 const (
-	InKeyring = "keyring"
-	InFile    = "file"
+	InKeyring  = "keyring"
+	InFile     = "file"
+	InDatabase = "database"
 )
+
+// TokenPlace is where a store keeps the tokens of a new login.
+func TokenPlace(store stores.Backend, allowFile bool) string {
+	if _, encrypted := store.(stores.Database); encrypted {
+		return InDatabase
+	}
+	if allowFile {
+		return InFile
+	}
+	return InKeyring
+}
 
 // secret is what the credential store holds. Its size depends on the tokens
 // alone, so no name or URL can push it past credentials.MaxBytes.
@@ -50,7 +62,7 @@ func sessionEnd(grant hub.Grant, asked time.Time) time.Time {
 }
 
 func (m *Manager) credentials(c Connection) credentials.Store {
-	if c.Backend == InFile {
+	if c.Backend != InKeyring {
 		return credentials.Files{Backend: m.Store}
 	}
 	return m.keyring

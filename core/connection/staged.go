@@ -52,7 +52,7 @@ func (firstToken) Renew(context.Context, string) (string, bool, error) {
 // only deletes those on goneHub. One whose name is locked is still running,
 // unless ours is that name. What fails stays staged for the next sweep.
 func (m *Manager) sweepStaged(ctx context.Context, ours, goneHub string) {
-	registry, _ := m.Registry(ctx)
+	registry, _ := m.Lookup(ctx)
 	for _, c := range registry.Staged {
 		if c.Name == ours {
 			m.discardStaged(ctx, c, c.HubURL != goneHub)
@@ -66,7 +66,7 @@ func (m *Manager) sweepStaged(ctx context.Context, ours, goneHub string) {
 // discardStaged needs the lock of the login's name.
 func (m *Manager) discardStaged(ctx context.Context, c Connection, revoke bool) {
 	// It may have been registered before the lock came free.
-	if registry, _ := m.Registry(ctx); !slices.ContainsFunc(registry.Staged, func(staged Connection) bool { return staged.Key == c.Key }) {
+	if registry, _ := m.Lookup(ctx); !slices.ContainsFunc(registry.Staged, func(staged Connection) bool { return staged.Key == c.Key }) {
 		return
 	}
 	if revoke {

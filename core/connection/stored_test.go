@@ -3,6 +3,7 @@ package connection
 import (
 	"context"
 	"errors"
+	"flag"
 	"testing"
 	"time"
 
@@ -11,6 +12,7 @@ import (
 
 	"bailinghub/core/sandbox"
 	"bailinghub/stores"
+	"bailinghub/stores/storetest"
 )
 
 var firstRegistryKind = stores.Kind[jsontext.Value]{Schema: "bailinghub.connections", Version: 1, Limit: 1 << 20}
@@ -47,6 +49,8 @@ func storedShape[T any](r *rig, kind stores.Kind[T], value T) string {
 	return gjson.GetBytes(raw, "[version,data]").Raw
 }
 
+var _ = flag.Bool("update", false, "describe the stored shapes of new versions")
+
 // A change here needs a higher version and an upgrade.
 func TestStoredShapes(t *testing.T) {
 	r := newRig(t, sandbox.Options{})
@@ -59,5 +63,8 @@ func TestStoredShapes(t *testing.T) {
 			`"staged":[{"connection_key":"","hub_url":"","client_app_id":"","workspace":"","session_id":"","name":"","credential_store":""}]}]`)
 	r.equal("subject", storedShape(r, subjectKind, cachedSubject{"b", storedSubject{"n", "provided"}}),
 		`[1,{"binding":"b","subject":{"name":"n","status":"provided"}}]`)
-	r.equal("refresh", storedShape(r, attemptKind, attempt{"d", true}), `[1,{"token_digest":"d","spent":true}]`)
+	r.equal("refresh", storedShape(r, attemptKind, attempt{"d", true, day}), `[2,{"token_digest":"d","spent":true,"awaited_until":"2027-01-01T00:00:00Z"}]`)
+	storetest.Shape(t, registryKind)
+	storetest.Shape(t, pageKind)
+	storetest.Shape(t, begunKind)
 }

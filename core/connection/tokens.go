@@ -3,6 +3,7 @@ package connection
 import (
 	"cmp"
 	"context"
+	"errors"
 	"time"
 
 	"bailinghub/core/digests"
@@ -71,8 +72,8 @@ func (t *tokenSource) replaceHeld(ctx context.Context, c Connection, rejected st
 			}
 			return false, err
 		}
-	} else if c.Backend == InFile {
-		// Reading a file takes no longer than checking the binding again would.
+	} else if c.Backend != InKeyring {
+		// Reading the store takes no longer than checking the binding again would.
 		return false, nil
 	}
 	// A keyring or a refresh takes long enough for a logout to pass.
@@ -84,12 +85,28 @@ func (m *Manager) usable(s secret, rejected string) bool {
 	return s.Access != "" && s.Access != rejected && m.now().Before(s.RenewAt)
 }
 
+func tokensLock(key string) string { return loginDir(key) + "/tokens" }
+
 func (m *Manager) lockTokens(ctx context.Context, key string) (held context.Context, unlock func(), err error) {
-	return m.lock(ctx, loginDir(key)+"/tokens", networkLockWait)
+	return m.lock(ctx, tokensLock(key), networkLockWait)
 }
 
 // refreshOnce refreshes unless whoever held the lock before did.
 func (m *Manager) refreshOnce(ctx context.Context, b Binding, rejected string) (_ secret, refreshed bool, err error) {
+	for began := m.now(); ; {
+		fresh, refreshed, err := m.refreshLocked(ctx, b, rejected, m.now().Sub(began))
+		if !errors.Is(err, errAnswerAwaited) {
+			return fresh, refreshed, err
+		}
+		select {
+		case <-time.After(savePause):
+		case <-ctx.Done():
+			return secret{}, false, ctx.Err()
+		}
+	}
+}
+
+func (m *Manager) refreshLocked(ctx context.Context, b Binding, rejected string, waited time.Duration) (_ secret, refreshed bool, err error) {
 	// New tokens must be saved whatever becomes of the locks of the step that needs them.
 	ctx, unlock, err := m.lockTokens(stores.WithoutLocks(ctx), b.Key)
 	if err != nil {
@@ -104,7 +121,7 @@ func (m *Manager) refreshOnce(ctx context.Context, b Binding, rejected string) (
 	if err != nil || m.usable(stored, rejected) {
 		return stored, false, err
 	}
-	stored, err = m.refresh(ctx, c, stored.Refresh)
+	stored, err = m.refresh(ctx, c, stored.Refresh, waited)
 	if fault.Is(err, fault.LoginRequired, fault.LoginLost) {
 		m.noteRejection(ctx, c, fault.From(err).Code.Name)
 	}
@@ -124,15 +141,17 @@ type attempt struct {
 	TokenDigest string `json:"token_digest"`
 	// Spent means that the Hub is known to have taken the token.
 	Spent bool `json:"spent,omitzero"`
+	// AwaitedUntil is set in a database, unless the sender is known to have given up.
+	AwaitedUntil time.Time `json:"awaited_until,omitzero"`
 }
 
-var attemptKind = stores.Kind[attempt]{Schema: "bailinghub.refresh", Version: 1, Limit: 1 << 10}
+var attemptKind = stores.Kind[attempt]{Schema: "bailinghub.refresh", Version: 2, Limit: 1 << 10, Upgrades: map[int]stores.Upgrade{1: stores.Unchanged}}
 
 // refresh spends token and saves the new pair. The caller holds the lock.
 //
 // A token whose first answer never came is tried again: if the Hub did not get
 // it, that saves the login, and if it did, the login was lost already.
-func (m *Manager) refresh(ctx context.Context, c Connection, token string) (secret, error) {
+func (m *Manager) refresh(ctx context.Context, c Connection, token string, waited time.Duration) (secret, error) {
 	key, this := loginDir(c.Key)+"/refresh", attempt{TokenDigest: digests.Of(token)}
 	last, _, err := attemptKind.Load(ctx, m.Store, key)
 	if err != nil {
@@ -143,17 +162,26 @@ func (m *Manager) refresh(ctx context.Context, c Connection, token string) (secr
 	if inDoubt && last.Spent {
 		return secret{}, lost
 	}
+	if inDoubt && last.mayStillBeSaved(m.now(), waited) {
+		return secret{}, errAnswerAwaited
+	}
+	if m.inDatabase() {
+		this.AwaitedUntil = m.now().Add(answerWait).UTC()
+	}
 	if err := attemptKind.Put(ctx, m.Store, key, this); err != nil {
 		return secret{}, err
 	}
-	unspent := func() {
-		if !inDoubt {
-			_ = m.Store.Remove(ctx, key) // if it stays, a later refusal is merely called login_lost
+	// If this fails, others wait in vain, and a later refusal is merely called login_lost.
+	giveUp := func(unspent bool) {
+		if unspent && !inDoubt {
+			_ = m.Store.Remove(ctx, key)
+		} else if m.inDatabase() {
+			_ = attemptKind.Put(ctx, m.Store, key, attempt{TokenDigest: this.TokenDigest})
 		}
 	}
 	// This is the last write before the request, so none of ours takes the room that it finds.
 	if err := cmp.Or(credentialFault(m.credentials(c).Check(ctx, c.Key)), ctx.Err()); err != nil {
-		unspent()
+		giveUp(true)
 		return secret{}, err
 	}
 
@@ -162,9 +190,8 @@ func (m *Manager) refresh(ctx context.Context, c Connection, token string) (secr
 	asked := m.now()
 	grant, err := m.client(c.Binding, nil).Refresh(ctx, token)
 	if err != nil {
-		if failure := fault.From(err); failure.Dispatch == fault.NotDispatched || failure.Code == fault.HubRefused {
-			unspent()
-		}
+		failure := fault.From(err)
+		giveUp(failure.Dispatch == fault.NotDispatched || failure.Code == fault.HubRefused)
 		switch {
 		case !hub.RefusedWith(err, "invalid_grant"):
 			return secret{}, err
@@ -178,7 +205,7 @@ func (m *Manager) refresh(ctx context.Context, c Connection, token string) (secr
 	if grant.SessionID != c.SessionID || grant.App != c.App {
 		err = fault.BindingChanged.New("the Hub answered a refresh with another login's tokens").Detailed("%s", c.Name)
 	} else {
-		err = m.saveSecret(ctx, c, fresh)
+		err = m.saveRefreshed(ctx, c, token, fresh)
 	}
 	if err != nil {
 		this.Spent = true

@@ -11,6 +11,7 @@ var (
 	ConnectionBusy     = define("connection_has_open_work", Conflict, "Revoking the login would strand undelivered text, an approval or an unknown outcome.", "Finish the open work, or give it up by force.")
 	LoginExpiring      = define("login_expiring", Blocked, "The login ends sooner than was asked for.", "A person must renew the login.")
 	LoginDenied        = define("login_denied", Refused, "The person or the business system refused the login.", "Log in again with an account that may use this workspace.")
+	IdentityMismatch   = define("identity_mismatch", Blocked, "Another person logged in than the one expected. No connection was changed.", "Stop. The expected person must log in, with their own account.")
 	LoginIncomplete    = define("login_incomplete", Blocked, "The browser could not be opened, or no consent arrived in time.", "Log in again. Without a browser on this machine, open the address elsewhere.")
 	TokensNotFound     = define("tokens_not_found", Storage, "The keyring or the credential file does not show the login's tokens. They may only be out of reach, as macOS's keychain is under cron.", "Stop. An operator must run this where the keyring is in reach, or log in again if the tokens are gone.")
 	HomeNotFound       = define("home_not_found", Storage, "A command that looks through the home found none at that path.", "Check BAILINGHUB_HOME and the user that runs this. On a new machine, start by adding a connection.")

@@ -118,6 +118,13 @@ func From(err error) *Error {
 		translated = LockConflict.New("another process holds a lock that this command needs")
 	case errors.Is(err, stores.ErrLockLost):
 		translated = LockConflict.New("this command lost a lock, which another process may now hold")
+	case errors.Is(err, stores.ErrDatabase):
+		translated = StoreUnavailable.New("the store's database cannot be used")
+		translated.Retryable = true
+	case errors.Is(err, stores.ErrKey):
+		translated = StoreKey.New("the store key is missing or wrong")
+	case errors.Is(err, stores.ErrMoved):
+		translated = StoreMoved.New("this store was moved, or is being moved")
 	case errors.Is(err, stores.ErrStale):
 		translated = StaleRevision.New("a record was changed by another process")
 	case errors.Is(err, stores.ErrUnsafe):

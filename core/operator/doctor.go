@@ -38,7 +38,11 @@ const maxClockSkew = 2 * time.Minute
 
 // Doctor checks everything that it can, and repairs only indexes and unfinished upgrades.
 func (h Home) Doctor(ctx context.Context, exam Examination) ([]Check, error) {
-	checks := slices.Concat(h.checkHome(exam), h.checkLedger(ctx, exam), h.checkConversations(ctx, exam))
+	checks := h.checkHome(ctx, exam)
+	if fault.Is(checks[0].err, fault.StoreUnavailable, fault.StoreKey, fault.StoreMoved) {
+		return checks, verdict(checks)
+	}
+	checks = slices.Concat(checks, h.checkLedger(ctx, exam), h.checkConversations(ctx, exam))
 	registry, err := h.Connections.Registry(ctx)
 	if err != nil {
 		checks = append(checks, exam.storageFailure("connections", err))
@@ -53,7 +57,10 @@ func (h Home) Doctor(ctx context.Context, exam Examination) ([]Check, error) {
 	if err := ctx.Err(); err != nil {
 		return nil, err
 	}
+	return checks, verdict(checks)
+}
 
+func verdict(checks []Check) error {
 	var failures []error
 	for _, check := range checks {
 		if check.err != nil {
@@ -61,7 +68,7 @@ func (h Home) Doctor(ctx context.Context, exam Examination) ([]Check, error) {
 			failures = append(failures, failure.Code.New("%s: %s", check.Name, check.Summary).Next(check.Fix.Format, check.Fix.Args...))
 		}
 	}
-	return checks, fault.Worst(failures...)
+	return fault.Worst(failures...)
 }
 
 // needsKeyring reports whether a login is kept there, or the first one will be.

@@ -28,6 +28,9 @@ func (e Examination) storageFailure(name string, err error) Check {
 		if name != "conversations" {
 			check.Fix = fault.Advise("Restore the file from a backup, or revoke the login in the business system and log in again.")
 		}
+	case fault.StoreUnavailable:
+		// The cause names the server.
+		check.Fix = fault.Advise(fault.AskForTheCause)
 	case fault.StorageError:
 		check.Fix = fault.Advise("Free some space, and check that the home is writable.")
 		if errors.Is(err, fs.ErrPermission) {
@@ -68,13 +71,22 @@ func (e Examination) anonymous(summary string) string {
 	return regexp.MustCompile(`(conn_[0-9a-f]{6}|conversations[/\\][0-9a-f]{12})[0-9a-f]+`).ReplaceAllString(summary, "$1*")
 }
 
-func (h Home) checkHome(exam Examination) (checks []Check) {
+func (h Home) checkHome(ctx context.Context, exam Examination) (checks []Check) {
 	store := h.Connections.Store
-	if files, ok := store.(*stores.Files); ok {
-		if !files.Exists() {
+	healthy, ifAbsent := "private and writable", "If you have logged in before, check BAILINGHUB_HOME and the user that runs this."
+	if _, ok := store.(stores.Database); ok {
+		healthy, ifAbsent = "in a database, encrypted and writable", fault.CheckStoreAddress
+	}
+	if located, ok := store.(stores.Movable); ok {
+		switch exists, err := located.Exists(ctx); {
+		case err != nil:
+			return []Check{exam.storageFailure("home", err)}
+		case !exists:
 			// Making it would hide a wrong path from the commands that look for one.
-			return []Check{{Name: "home", Status: "warning", Summary: "it does not exist yet", Fix: fault.Advise("If you have logged in before, check BAILINGHUB_HOME and the user that runs this.")}}
+			return []Check{{Name: "home", Status: "warning", Summary: "it does not exist yet", Fix: fault.Advise(ifAbsent)}}
 		}
+	}
+	if files, ok := store.(*stores.Files); ok {
 		for _, err := range files.Audit() {
 			checks = append(checks, exam.storageFailure("home", err))
 		}
@@ -82,11 +94,11 @@ func (h Home) checkHome(exam Examination) (checks []Check) {
 	if checks != nil {
 		return checks
 	}
-	err := stores.Locked(context.Background(), store, "probe", func(ctx context.Context) error {
+	err := stores.Locked(ctx, store, "probe", func(ctx context.Context) error {
 		return errors.Join(store.Write(ctx, "probe", []byte("{}")), store.Remove(ctx, "probe"))
 	})
 	if err != nil {
 		return []Check{exam.storageFailure("home", err)}
 	}
-	return []Check{finding("home", "private and writable", nil)}
+	return []Check{finding("home", healthy, nil)}
 }

@@ -22,7 +22,7 @@ func TestDoctorTellsRootToRunAsTheHomesOwner(t *testing.T) {
 			t.Fatal(err)
 		}
 	}
-	checks := Home{Connections: connection.NewManager(files, &hub.Transport{}, nil)}.checkHome(Examination{Dir: dir})
+	checks := Home{Connections: connection.NewManager(files, &hub.Transport{}, nil)}.checkHome(t.Context(), Examination{Dir: dir})
 	if len(checks) != 1 || !strings.Contains(checks[0].Summary, "uid 12345") || !strings.Contains(checks[0].Fix.String(), "sudo -u") {
 		t.Errorf("got %v", checks)
 	}

@@ -6,8 +6,9 @@ import (
 	"net/http"
 	"slices"
 	"strings"
-	"sync"
 	"time"
+
+	"golang.org/x/sync/errgroup"
 
 	"bailinghub/core/connection"
 	"bailinghub/core/fault"
@@ -19,13 +20,17 @@ import (
 // checkLogins asks about all logins in one round, and about each Hub once.
 func (h Home) checkLogins(ctx context.Context, exam Examination, connections []connection.Connection) []Check {
 	found := make([][]Check, len(connections))
-	var round sync.WaitGroup
+	var round errgroup.Group
+	round.SetLimit(64)
 	for i, c := range connections {
 		sameHub := func(other connection.Connection) bool { return other.HubURL == c.HubURL && other.LoggedIn() }
 		firstOnHub := slices.IndexFunc(connections, sameHub) == i
-		round.Go(func() { found[i] = h.checkLogin(ctx, exam, fmt.Sprintf("connection %d", i+1), c, firstOnHub) })
+		round.Go(func() error {
+			found[i] = h.checkLogin(ctx, exam, fmt.Sprintf("connection %d", i+1), c, firstOnHub)
+			return nil
+		})
 	}
-	round.Wait()
+	_ = round.Wait()
 	return slices.Concat(found...)
 }
 

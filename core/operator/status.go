@@ -256,7 +256,7 @@ func loginRejected(ctx context.Context, g scope.Group, state *conversation.State
 }
 
 func anyLogin(ctx context.Context, g scope.Group, state *conversation.State, is func(connection.Connection) bool) bool {
-	registry, err := g.Connections.Registry(ctx)
+	registry, err := g.Logins(ctx, state.Scope.Members)
 	return err == nil && slices.ContainsFunc(state.Scope.Members, func(m conversation.Member) bool {
 		login, _ := registry.ByKey(m.Key)
 		return is(login)

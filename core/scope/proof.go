@@ -105,7 +105,7 @@ func (g Group) checkRegistry(ctx context.Context, state *conversation.State) err
 }
 
 func (g Group) findGone(ctx context.Context, state *conversation.State) (ref string, err error) {
-	registry, err := g.Connections.Registry(ctx)
+	registry, err := g.Logins(ctx, state.Scope.Members)
 	if err != nil {
 		return "", err
 	}

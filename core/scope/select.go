@@ -124,7 +124,7 @@ func (g Group) resolve(ctx context.Context, keys []string) (members []conversati
 	if len(keys) > conversation.MaxMembers {
 		return nil, fault.InputTooLarge.New("a scope takes at most %d members", conversation.MaxMembers)
 	}
-	registry, err := g.Connections.Registry(ctx)
+	registry, err := g.Connections.Lookup(ctx, keys...)
 	if err != nil {
 		return nil, err
 	}

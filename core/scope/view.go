@@ -51,7 +51,7 @@ func (g Group) view(ctx context.Context, state *conversation.State) (*View, erro
 	}
 	if len(scope.Members) > 0 {
 		view.Mode = "business"
-		registry, err := g.Connections.Registry(ctx)
+		registry, err := g.Logins(ctx, scope.Members)
 		if err != nil {
 			return nil, err
 		}

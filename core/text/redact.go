@@ -26,3 +26,8 @@ func Excerpt(s string) string {
 	excerpt, _ := Cut(Redact(s), 300)
 	return excerpt
 }
+
+// HidePassword hides the user and password in what may be a database's address.
+func HidePassword(s string) string {
+	return regexp.MustCompile(`(://).*(@)|(password=)[^&]*`).ReplaceAllString(s, "$1$3[redacted]$2")
+}

@@ -150,7 +150,7 @@ func begin(ctx context.Context, g scope.Group, request StartRequest) (state *con
 			return err
 		}
 		stillActive := func() error {
-			registry, err := g.Connections.Registry(tx.Context())
+			registry, err := g.Logins(tx.Context(), tx.Scope.Members)
 			return cmp.Or(err, scope.RequireActive(registry, tx.Scope.Members))
 		}
 		if blocked = stillActive(); blocked != nil {

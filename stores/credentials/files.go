@@ -15,7 +15,10 @@ const FilesAllowed = runtime.GOOS != "windows"
 // as its Backend.
 type Files struct{ Backend stores.Backend }
 
-func fileKey(key string) string { return "credentials/" + key }
+// Dir is where Files keeps secrets in its Backend.
+const Dir = "credentials"
+
+func fileKey(key string) string { return Dir + "/" + key }
 
 // Load implements Store.
 func (f Files) Load(ctx context.Context, key string) ([]byte, error) {

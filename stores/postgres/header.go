@@ -48,7 +48,7 @@ func (s *Store) ensureHeader(ctx context.Context, c *session) error {
 	return s.checkHeader(ctx, c)
 }
 
-// Exists implements stores.Database.
+// Exists implements stores.Movable.
 func (s *Store) Exists(ctx context.Context) (bool, error) {
 	rows, err := s.query(ctx, s.readStatement(headerKey, 0))
 	return len(rows) > 0, err

@@ -64,7 +64,7 @@ func (s *Store) Close() {
 	}
 }
 
-// Address implements stores.Database.
+// Address implements stores.Movable.
 func (s *Store) Address() string { return s.address.String() }
 
 func (s *Store) statement(name string, args ...[]byte) statement {

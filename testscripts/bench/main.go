@@ -6,6 +6,7 @@
 //	go run ./testscripts/bench
 //	go run ./testscripts/bench -rows 'cold|serve-.*' -runs 100
 //	bash .ci/with-keyring go run ./testscripts/bench -rows keyring -keyring
+//	bash .ci/with-postgres go run ./testscripts/bench -rows postgres
 //
 // It talks only to sandboxes that it starts. A missed target is reported, and
 // does not fail the command.
@@ -47,7 +48,7 @@ func groups() []group {
 	return []group{
 		{"cold", measureColdSteps}, {"serve-steps", measureServedSteps},
 		{"serve-rate", measureServedWriteRate}, {"serve-growth", measureServeGrowth},
-		{"loopback", measureLoopback}, {"keyring", measureKeyring}, {"official", measureOfficialServer},
+		{"postgres", measurePostgres}, {"loopback", measureLoopback}, {"keyring", measureKeyring}, {"official", measureOfficialServer},
 		{"calls-open", measureBesideOpenCalls}, {"calls-undelivered", measureBesideUndeliveredCalls},
 		{"calls-finished", measureBesideFinishedCalls}, {"files", measureFilesLeft},
 		{"old", measureOldHomes}, {"sync", measureSync}, {"large", measureLargeInputs}, {"archive", measureFullArchive},

@@ -11,6 +11,7 @@ import (
 	"github.com/tidwall/gjson"
 
 	"bailinghub/core/sandbox"
+	"bailinghub/testscripts/disk"
 )
 
 // audit ends all trouble, does what an operator and a retrying host would, and
@@ -196,6 +197,11 @@ func (h *harness) auditRuns(c *chat, runs []sandbox.Run, events []sandbox.Event,
 func (h *harness) auditFiles() {
 	if h.home == "" {
 		return
+	}
+	if h.database != "" {
+		for key, data := range disk.Values(h.store) {
+			h.checkStored(key, data)
+		}
 	}
 	home := os.DirFS(h.home)
 	must(0, fs.WalkDir(home, ".", func(name string, entry fs.DirEntry, err error) error {

@@ -18,6 +18,8 @@ import (
 	"testing"
 
 	"bailinghub/stores"
+	"bailinghub/stores/postgres"
+	"bailinghub/stores/postgres/pgtest"
 )
 
 // binary builds the program as it is shipped.
@@ -62,11 +64,16 @@ type child struct {
 	onRequest func(n int, endpoint string)
 }
 
+// newHarnessOnFiles keeps the store in PostgreSQL instead, under .ci/with-postgres.
 func newHarnessOnFiles(core string) *harness {
 	h := newHarness(core)
 	h.disk, h.changed = nil, sync.NewCond(&sync.Mutex{})
 	h.home = must(os.MkdirTemp(scratch, "home"))
 	h.store = stores.NewFiles(h.home)
+	if pgtest.Server() != "" {
+		h.database = pgtest.NewURL()
+		h.store = must(postgres.Open(h.database, pgtest.Key))
+	}
 	h.server = httptest.NewUnstartedServer(h)
 	h.server.Config.ErrorLog = log.New(io.Discard, "", 0)
 	h.server.Config.ConnState = func(_ net.Conn, state http.ConnState) {
@@ -83,6 +90,9 @@ func newHarnessOnFiles(core string) *harness {
 func (h *harness) close() {
 	h.server.Close()
 	_ = os.RemoveAll(h.home)
+	if database, ok := h.store.(*postgres.Store); ok {
+		database.Close()
+	}
 }
 
 func (h *harness) ServeHTTP(out http.ResponseWriter, request *http.Request) {

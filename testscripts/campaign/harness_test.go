@@ -105,6 +105,8 @@ type harness struct {
 	// Either disk is the store, or the store is the folder home and the Hub listens on loopback.
 	disk *disk.Disk
 	home string
+	// database, if set, is the URL of a store that stands in for the folder.
+	database string
 	loopback
 	// keys holds each person's first connection key.
 	keys map[person]string

@@ -12,6 +12,7 @@ import (
 
 	"bailinghub/commands"
 	"bailinghub/stores/credentials"
+	"bailinghub/stores/postgres/pgtest"
 )
 
 // process runs the program in this process, as its store and its network.
@@ -87,6 +88,9 @@ func (h *harness) variables() map[string]string {
 	variables := map[string]string{"BAILINGHUB_BASE_URL": h.control.URL, "BAILINGHUB_CLIENT_TOKEN": h.hub.ClientToken(), "BAILINGHUB_ROUTE": alice.workspace}
 	if h.home != "" {
 		variables["BAILINGHUB_HOME"], variables["BAILINGHUB_ALLOW_FILE_CREDENTIAL_STORE"] = h.home, "true"
+	}
+	if h.database != "" {
+		variables["BAILINGHUB_STORE"], variables["BAILINGHUB_STORE_KEY"] = h.database, pgtest.Key
 	}
 	return variables
 }
