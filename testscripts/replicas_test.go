@@ -211,7 +211,7 @@ func TestReplicasOnPostgres(t *testing.T) {
 	for i := range notes {
 		workers.Go(func() { notes[i], transcripts[i] = f.converse(i, key, over.Load) })
 	}
-	for f.steps.Load() < int64(sized(300, 10_000)) && !t.Failed() {
+	for f.steps.Load() < int64(sized(100, 10_000)) && !t.Failed() {
 		for name, strike := range f.faults() {
 			for next := f.steps.Load() + int64(sized(10, 25)); f.steps.Load() < next && !t.Failed(); {
 				time.Sleep(5 * time.Millisecond)

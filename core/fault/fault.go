@@ -145,6 +145,14 @@ func From(err error) *Error {
 	return translated.Detailed("%v", err)
 }
 
+// Ended says why ctx has ended. A lost lock stops work just as a signal does.
+func Ended(ctx context.Context) *Error {
+	if errors.Is(context.Cause(ctx), stores.ErrLockLost) {
+		return Interrupted.New("the command was interrupted by the loss of a lock")
+	}
+	return From(ctx.Err())
+}
+
 // Is reports whether err has one of the codes.
 func Is(err error, codes ...*Code) bool {
 	return err != nil && slices.Contains(codes, From(err).Code)

@@ -179,7 +179,7 @@ func (t *Transport) roundTrip(req *http.Request, maxBytes int) (response Respons
 
 func (t *Transport) networkFailure(ctx context.Context, u *url.URL, err error) *fault.Error {
 	if ctx.Err() != nil {
-		return fault.From(ctx.Err())
+		return fault.Ended(ctx)
 	}
 	if known, ok := errors.AsType[*fault.Error](err); ok {
 		return known
