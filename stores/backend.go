@@ -48,7 +48,7 @@ type Backend interface {
 	//
 	// The holder works under held, which ends with the cause ErrLockLost once the
 	// lock is found to be lost. From then on, and after unlock, every change under
-	// held fails with ErrLockLost, also through context.WithoutCancel.
+	// held fails with ErrLockLost, also through context.WithoutCancel. So may a read.
 	Lock(ctx context.Context, name string, wait time.Duration) (held context.Context, unlock func(), err error)
 }
 

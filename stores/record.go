@@ -1,6 +1,7 @@
 package stores
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -77,7 +78,7 @@ func (k Kind[T]) Save(ctx context.Context, b Backend, key string, expected int64
 		return err
 	}
 	if current != expected {
-		return &Error{ErrStale, key, fmt.Errorf("revision is %d, not %d", current, expected)}
+		return cmp.Or[error](CheckLocks(ctx), &Error{ErrStale, key, fmt.Errorf("revision is %d, not %d", current, expected)})
 	}
 	return k.swap(ctx, b, key, old, current+1, value)
 }

@@ -85,10 +85,11 @@ func (s *Store) addSession() (*session, error) {
 	return s.sessions[0], nil
 }
 
-// onSession runs what is safe to repeat. It takes the holder's session, so that a
-// lost lock shows at once, and another for each that turns out to have ended.
+// onSession runs what is safe to repeat. A holder stays on its own session, and fails
+// with it, since what it read without its lock could be half of another's step.
+// Anyone else tries another session for each that turns out to have ended.
 func (s *Store) onSession(ctx context.Context, work func(*session) error) (err error) {
-	c, _ := s.holder(ctx)
+	c, hold := s.holder(ctx)
 	for range s.address.maxSessions + 2 {
 		if c == nil {
 			if c, err = s.anySession(ctx); err != nil {
@@ -97,6 +98,9 @@ func (s *Store) onSession(ctx context.Context, work func(*session) error) (err e
 		}
 		if err = work(c); !errors.Is(err, errSessionEnded) {
 			break
+		}
+		if c.has(hold) {
+			return hold.Lose()
 		}
 		c = nil
 	}

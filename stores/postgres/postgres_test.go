@@ -91,7 +91,7 @@ func TestAnIdleHolderLearnsOfItsLoss(t *testing.T) {
 	wantKind(t, context.Cause(held), stores.ErrLockLost)
 }
 
-func TestAWriteCannotOutliveItsLock(t *testing.T) {
+func TestNoWorkOutlivesItsLock(t *testing.T) {
 	store, address := newStore(t)
 	held, unlock, err := store.Lock(t.Context(), "a", 0)
 	must(t, err)
@@ -99,6 +99,8 @@ func TestAWriteCannotOutliveItsLock(t *testing.T) {
 	must(t, pgtest.Cut(address))
 	wantKind(t, store.Write(held, "a", nil), stores.ErrLockLost)
 	_, err = store.Read(held, "a", 0)
+	wantKind(t, err, stores.ErrLockLost)
+	_, err = store.Read(t.Context(), "a", 0)
 	wantKind(t, err, stores.ErrAbsent)
 }
 

@@ -204,3 +204,10 @@ func (c *session) locksHeld() int {
 	defer c.mu.Unlock()
 	return len(c.holds)
 }
+
+// has reports a lock that was not released, though it may be lost.
+func (c *session) has(hold *stores.Hold) bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.holds[hold] != nil
+}

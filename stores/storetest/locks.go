@@ -114,6 +114,7 @@ func wantNoChange(ctx context.Context, t *testing.T, b stores.Backend) {
 	t.Helper()
 	wantKind(t, b.Write(ctx, "dir/a", nil), stores.ErrLockLost)
 	wantKind(t, b.Swap(ctx, "dir/a", []byte("kept"), nil), stores.ErrLockLost)
+	wantKind(t, note.Save(ctx, b, "overtaken", 1, ""), stores.ErrLockLost)
 	wantKind(t, b.Remove(ctx, "dir/a"), stores.ErrLockLost)
 	wantKind(t, b.RemoveAll(ctx, "dir"), stores.ErrLockLost)
 	wantValue(t, b, "dir/a", []byte("kept"))
