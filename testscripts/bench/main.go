@@ -52,6 +52,7 @@ func groups() []group {
 		{"calls-open", measureBesideOpenCalls}, {"calls-undelivered", measureBesideUndeliveredCalls},
 		{"calls-finished", measureBesideFinishedCalls}, {"files", measureFilesLeft},
 		{"old", measureOldHomes}, {"sync", measureSync}, {"large", measureLargeInputs}, {"archive", measureFullArchive},
+		{"agent", measureAgentLoop},
 	}
 }
 
