@@ -28,6 +28,9 @@ type HostTurn struct {
 	Compact bool
 }
 
+// compactHits is few enough that the hits of two searches are listed together.
+const compactHits = 5
+
 // Turn implements Session.
 func (h HostTurn) Turn(context.Context) (scope.Group, string, error) { return h.Group, h.TurnID, nil }
 
@@ -36,8 +39,7 @@ func (h HostTurn) Search(ctx context.Context, request turn.SearchRequest) (any, 
 	if !h.Compact {
 		return turn.Search(ctx, h.Group, h.TurnID, request)
 	}
-	// The hits of two searches then fit in the list.
-	request.Limit = cmp.Or(request.Limit, catalog.MaxShown/2)
+	request.Limit = cmp.Or(request.Limit, compactHits)
 	found, err := turn.Search(ctx, h.Group, h.TurnID, request)
 	if found == nil {
 		return nil, err

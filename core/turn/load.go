@@ -29,7 +29,11 @@ func Load(ctx context.Context, g scope.Group, turnID string, request LoadRequest
 		return nil, fault.InvalidInput.New("name 1-%d tools", catalog.MaxCallable)
 	}
 	query, _ := text.Cut(strings.Join(request.Names, " "), catalog.Audience{CrossSystem: true}.MaxQueryUnits())
-	return Search(ctx, g, turnID, SearchRequest{Query: query, Ref: request.Ref, Guidance: request.Guidance, names: request.Names, pin: true})
+	found, err := Search(ctx, g, turnID, SearchRequest{Query: query, Ref: request.Ref, Guidance: request.Guidance, names: request.Names, pin: true})
+	if found != nil {
+		found.Prompt = contextPrompt(found.Context)
+	}
+	return found, err
 }
 
 // resolveNames turns the aliases among the wanted names into the tools' own.

@@ -19,6 +19,8 @@ type opening struct {
 	turn    *conversation.Turn
 	input   string
 	members []conversation.Member
+	// mostTools bounds how many of a run's first tools are loaded.
+	mostTools int
 
 	// The rest is by ref, and each round's goroutines fill their own element.
 	attempts map[string]*attempt
@@ -37,7 +39,7 @@ type attempt struct {
 }
 
 func newOpening(g scope.Group, turn *conversation.Turn, input string) *opening {
-	return &opening{Group: g, turn: turn, input: input, attempts: map[string]*attempt{}}
+	return &opening{Group: g, turn: turn, input: input, mostTools: hub.MaxSearchResults, attempts: map[string]*attempt{}}
 }
 
 // negotiate is the opening's share of the proof's round.
@@ -155,8 +157,9 @@ func (o *opening) record(tx *conversation.Tx, turn *conversation.Turn) (failure,
 			tx.LinkRun(turn, member.Ref, a.run, a.knowledge)
 			// A replayed start carries its original revision, which must not replace a later one.
 			if _, has := window.Members[member.Ref]; !has && turn.Open() {
-				loaded = window.Confirm(member.Ref, a.run.Revision) || len(a.run.Tools) > 0 || loaded
-				window.Merge(tx.Scope.Found(member, a.run.Revision, a.run.Tools))
+				tools := a.run.Tools[:min(len(a.run.Tools), o.mostTools)]
+				loaded = window.Confirm(member.Ref, a.run.Revision) || len(tools) > 0 || loaded
+				window.Merge(tx.Scope.Found(member, a.run.Revision, tools))
 			}
 		}
 	}

@@ -141,7 +141,11 @@ func systemPrompt(scope conversation.Scope, directory []DirectoryEntry, contexts
 		}
 		members = append(members, member)
 	}
-	parts := []string{rulesFor(scope), "\n", directoryData(members)}
+	return rulesFor(scope) + "\n" + directoryData(members) + contextPrompt(contexts)
+}
+
+func contextPrompt(contexts []Context) string {
+	var parts []string
 	for _, c := range contexts {
 		if c.Instructions != "" {
 			parts = append(parts, fmt.Sprintf("\n<instructions authorization_ref=%q>\n%s\n</instructions>\n", c.Ref, withoutOurTags(c.Instructions)))

@@ -37,6 +37,8 @@ type Found struct {
 	HasMore  bool                 `json:"has_more"`
 	// Context is a target's, in the answer that opens it.
 	Context []Context `json:"context,omitempty"`
+	// Prompt is that context as text to add to the system prompt, where the host opened it.
+	Prompt string `json:"prompt,omitempty"`
 	// Failed names the members that could not be searched, by ref.
 	Failed   map[string]*fault.Document `json:"failed,omitempty"`
 	Guidance []*Guidance                `json:"usage_guidance,omitempty"`
@@ -56,6 +58,10 @@ func Search(ctx context.Context, g scope.Group, turnID string, request SearchReq
 		return nil, err
 	}
 	opening, purpose := newOpening(g, turn, ""), scope.ToAct
+	// A run's first tools are the hits for this same query.
+	if opening.mostTools = request.Limit; request.names != nil {
+		opening.mostTools = 0
+	}
 	// Repeating the query that opened a target repeats its context too.
 	if run := turn.Runs[request.Ref]; state.Scope.CrossSystem() && (run.ID == "" || run.QueryDigest == state.Head.Digest(request.Query)) {
 		opening.members, purpose = targets, scope.ToStartRuns
