@@ -28,7 +28,7 @@ def run_turn(turn: Turn, text: str, model: Model, checkpoint: Path) -> str:
         if started["closed"]:
             raise Failure(Exit.CONFLICT, "this turn has ended")
         if calls := last.get("tool_calls"):
-            turn.say(str(len(usage)), last.get("content") or "")
+            turn.say(str(len(usage)), text_of(last))
             # Some providers reuse their ids in each reply, so a call is named by its place.
             results = turn.call_all(
                 {f"{len(usage)}.{i}": c for i, c in enumerate(calls)}
@@ -43,6 +43,9 @@ def run_turn(turn: Turn, text: str, model: Model, checkpoint: Path) -> str:
             ]
         elif len(usage) < MAX_REQUESTS:
             reply, used = model([system, *messages], turn.tools())
+            for i, call in enumerate(reply.get("tool_calls") or []):
+                # Some gateways give no ids, and then want one with each result.
+                call["id"] = call.get("id") or f"call_{len(usage)}_{i}"
             messages.append(reply)
             usage.append(used)
         else:
@@ -51,9 +54,17 @@ def run_turn(turn: Turn, text: str, model: Model, checkpoint: Path) -> str:
         # A reply is saved before its calls run, so a restart repeats these very calls.
         save(checkpoint, state)
 
-    answer: str = last.get("content") or ""
+    answer = text_of(last)
     turn.complete(answer, usage)
     return answer
+
+
+def text_of(message: Json) -> str:
+    """What the user sees of a message, whose content may be a list of parts."""
+    content = message.get("content") or ""
+    if isinstance(content, str):
+        return content
+    return "".join(part["text"] for part in content if part.get("type") == "text")
 
 
 def save(path: Path, state: Json) -> None:
