@@ -36,13 +36,18 @@ func (h HostTurn) Turn(context.Context) (scope.Group, string, error) { return h.
 
 // Search implements Session.
 func (h HostTurn) Search(ctx context.Context, request turn.SearchRequest) (any, error) {
-	if !h.Compact {
-		return turn.Search(ctx, h.Group, h.TurnID, request)
+	if h.Compact {
+		request.Limit = cmp.Or(request.Limit, compactHits)
 	}
-	request.Limit = cmp.Or(request.Limit, compactHits)
 	found, err := turn.Search(ctx, h.Group, h.TurnID, request)
 	if found == nil {
 		return nil, err
+	}
+	for ref, failure := range found.Failed {
+		found.Failed[ref] = HostIDs.reword(failure, false)
+	}
+	if !h.Compact {
+		return found, err
 	}
 	return briefly(found), err
 }
@@ -84,7 +89,7 @@ func (h HostTurn) invoke(ctx context.Context, state *conversation.State, call ca
 		return invocation.Invoke(ctx, h.Group, h.TurnID, request)
 	}
 	// A call that is stored under the bare id keeps it. If that cannot be read, Invoke says so.
-	bare := ledger.ID{Space: h.Group.ID, Turn: h.TurnID, Name: call.ID}
+	bare := state.CallID(h.TurnID, call.ID)
 	stored, _, err := h.Group.Ledger().Find(ctx, bare)
 	if call.ID != "" && (stored != nil || err != nil || state.RequireAbsent(ledger.RecordName(bare.Invocation())) != nil) {
 		if outcome, err := invocation.Invoke(ctx, h.Group, h.TurnID, request); !fault.Is(err, fault.IDConflict) {
