@@ -63,7 +63,11 @@ func parseLine(root *command, args []string) (line, error) {
 		case word == "help":
 			l.flags = append(l.flags, "--help")
 		default:
-			complain("unknown command %q%s", word, suggest(word, current.childNames(), ""))
+			hint := suggest(word, current.childNames(), "")
+			if meant, known := commandsElsewhere[strings.ToLower(word)]; known && current == root {
+				hint = " (did you mean " + meant + "?)"
+			}
+			complain("unknown command %q%s", word, hint)
 		}
 	}
 	l.checkFlags(complain)
@@ -71,6 +75,15 @@ func parseLine(root *command, args []string) (line, error) {
 		return l, problem.Next("%s", l.helpAdvice())
 	}
 	return l, nil
+}
+
+// commandsElsewhere has the words that other tools have taught people to type.
+var commandsElsewhere = map[string]string{
+	"login": "connection add, or connection login", "signin": "connection add, or connection login", "auth": "connection", "init": "connection add",
+	"connect": "connection add", "config": "connection", "logout": "connection remove", "whoami": "connection status", "ls": "connection list", "list": "connection list",
+	"run": "call", "exec": "call", "import": "batch", "bulk": "batch", "search": "tools search", "logs": "log", "history": "log", "audit": "log",
+	"approvals": "status", "pending": "status", "inspect": "invocation inspect", "resume": "invocation resume", "retry": "invocation resume",
+	"settle": "invocation settle", "cancel": "invocation cancel", "watch": "invocation watch", "prune": "conversation prune",
 }
 
 func (l line) checkFlags(complain func(string, ...any)) {

@@ -9,9 +9,10 @@ import (
 	"github.com/schollz/progressbar/v3"
 )
 
-// progress shows a sweep that takes a while, even if none of it has finished.
+// progress shows work that takes a while, even if none of it has finished.
 type progress struct {
 	out         io.Writer
+	label       string
 	mu          sync.Mutex
 	done, total int
 	delay       *time.Timer
@@ -36,12 +37,15 @@ func (p *progress) set(done, total int) {
 	}
 }
 
+// clear takes the bar off the screen, until the next set.
+func (p *progress) clear() { p.set(0, 0) }
+
 func (p *progress) show() {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if p.done < p.total && p.bar == nil {
 		p.bar = progressbar.NewOptions(p.total, progressbar.OptionSetWriter(p.out), progressbar.OptionShowCount(), progressbar.OptionSetWidth(30),
-			progressbar.OptionSetDescription("Conversations"), progressbar.OptionThrottle(80*time.Millisecond), progressbar.OptionSetPredictTime(false))
+			progressbar.OptionSetDescription(p.label), progressbar.OptionThrottle(80*time.Millisecond), progressbar.OptionSetPredictTime(false))
 		_ = p.bar.Set(p.done)
 	}
 }

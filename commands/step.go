@@ -94,8 +94,8 @@ func (s *step) connect() (done func(), err error) {
 		observer.Request = func(line string) { s.notice("%s", line) }
 	}
 	if isTerminal(s.Stderr) {
-		bar, closeClient := &progress{out: s.Stderr}, done
-		observer.Progress, done = bar.set, func() { bar.set(0, 0); closeClient() }
+		bar, closeClient := &progress{out: s.Stderr, label: "Conversations"}, done
+		observer.Progress, done = bar.set, func() { bar.clear(); closeClient() }
 	}
 	s.ctx = client.Observe(s.ctx, observer)
 	return done, nil

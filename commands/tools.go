@@ -15,24 +15,24 @@ import (
 
 func toolsCommand() *command {
 	return &command{
-		name: "tools", summary: "Find and list the turn's tools", example: `bailinghub tools search "refund an order"`, forModel: true,
+		name: "tools", summary: "Find the tools of a connection, or of a turn", example: "bailinghub tools list --connection shop", forModel: true,
 		children: []*command{{
-			name: "search", args: "QUERY...", summary: "Find tools and make them callable", forModel: true,
+			name: "search", args: "QUERY...", summary: "Find tools, and in a turn make them callable", forModel: true,
 			about:   "Across systems --ref is required. The first query opens that system's run, and is all that it gets as input.",
 			example: `bailinghub tools search "adjust stock" --ref "$warehouse_ref"`,
-			flags: inTurn(refFlag(), intFlag("limit", "return at most `N` tools for each authorization, 1-12"),
-				boolFlag("guidance", "also read the usage guidance of the best hit")), run: withTurn(runToolsSearch),
+			flags: inTurn(toolsConnectionFlag(), refFlag(), intFlag("limit", "return at most `N` tools for each authorization, 1-12"),
+				boolFlag("guidance", "also read the usage guidance of the best hit")), run: inTurnOrAsConnection(runToolsSearch, searchConnectionTools),
 		}, {
 			name: "load", args: "NAME...", summary: "Put known tools before the model, without its search", forModel: true,
 			about:   "They stay listed for the turn. Across systems --ref is required, and this counts as that system's search,\nwith the names as its query.",
 			example: `bailinghub tools load stock_get stock_adjust --ref "$warehouse_ref"`,
 			flags:   inTurn(refFlag(), boolFlag("guidance", "also read their usage guidance")), run: withTurn(runToolsLoad),
 		}, {
-			name: "list", summary: "List the tools to offer a model, without asking the Hub", forModel: true,
-			example: "bailinghub tools list --format openai --get tools", flags: inTurn(formatFlag()), run: withTurn(runToolsList),
+			name: "list", summary: "List a connection's tools, or those to offer a model in a turn", forModel: true,
+			example: "bailinghub tools list --format openai --get tools", flags: inTurn(toolsConnectionFlag(), formatFlag()), run: inTurnOrAsConnection(runToolsList, listConnectionTools),
 		}, {
-			name: "show", args: "NAME", summary: "Show a loaded tool's declaration", forModel: true,
-			example: "bailinghub tools show order_refund", flags: inTurn(refFlag()), run: withTurn(runToolsShow),
+			name: "show", args: "NAME", summary: "Show a tool's arguments", forModel: true,
+			example: "bailinghub tools show order_refund --connection shop", flags: inTurn(toolsConnectionFlag(), refFlag()), run: inTurnOrAsConnection(runToolsShow, showConnectionTool),
 		}},
 	}
 }

@@ -9,7 +9,7 @@ func tree() *command {
 		about:   "Every command is safe to run again. Output is JSON unless stdout is a terminal.",
 		example: "bailinghub demo",
 		children: []*command{
-			connectionCommand(), callCommand(),
+			connectionCommand(), callCommand(), batchCommand(),
 			scopeCommand(), turnCommand(), toolsCommand(),
 			invokeCommand(), invocationCommand(), archiveCommand(),
 			taskCommand(), knowledgeCommand(), artifactCommand(),

@@ -13,7 +13,6 @@ import (
 	"bailinghub/core/delivery"
 	"bailinghub/core/fault"
 	"bailinghub/core/hostid"
-	"bailinghub/core/hub"
 	"bailinghub/core/invocation"
 	"bailinghub/core/ledger"
 	"bailinghub/core/scope"
@@ -41,11 +40,9 @@ func Run(ctx context.Context, connections *connection.Manager, request Request) 
 		return Result{Outcome: invocation.Outcome{State: ledger.NotDispatched}}, err
 	}
 	ctx = scope.ReusingProofs(ctx)
-	c := &caller{connections: connections, request: request}
+	c := &caller{Login: Login{connections, request.Connection}, request: request}
 	outcome, err := invocation.InvokeAs(ctx, connections, c, request.Request)
-	if fault.Is(err, fault.CallIDRequired) {
-		err = fault.From(err).Next(fault.GiveActionAnID)
-	}
+	err = adviseAnID(err)
 
 	result := Result{Outcome: outcome}
 	ran := outcome.State != ledger.NotDispatched && outcome.ID != ""
@@ -53,12 +50,12 @@ func Run(ctx context.Context, connections *connection.Manager, request Request) 
 		if g, missing := invocation.Locate(ctx, connections, cmp.Or(outcome.ID, outcome.DuplicateOf)); missing == nil {
 			result.Conversation = g.ID
 			if ran {
-				result.Delivered = finish(ctx, g)
+				result.Delivered = Finish(ctx, g)
 			}
 		}
 	}
 	if !ran && c.group.Conversation != nil && !keepsTurnOpen(ctx, c.group, err) {
-		result.Delivered = finish(ctx, c.group)
+		result.Delivered = Finish(ctx, c.group)
 	}
 	return result, err
 }
@@ -76,49 +73,26 @@ func keepsTurnOpen(ctx context.Context, g scope.Group, failure error) bool {
 
 // caller implements invocation.Caller.
 type caller struct {
-	connections *connection.Manager
-	request     Request
-	id          ledger.ID
+	Login
+	request Request
+	id      ledger.ID
 	// group is the conversation of this command's own attempt, if it made one.
 	group scope.Group
 }
 
 func (c *caller) ID(name string) ledger.ID {
-	c.id = ledger.ID{Owner: ledger.ByCall, Name: conversation.ShortName(name)}
+	c.id = c.Login.ID(name)
 	return c.id
 }
 
-// Owns keeps one person from being told that another's call was theirs. A call
-// still replays under the name of a connection that has been removed.
-func (c *caller) Owns(ctx context.Context, call *ledger.Call) error {
-	login, err := c.connections.Resolve(ctx, c.request.Connection)
-	switch gone := fault.Is(err, fault.ConnectionNotFound); {
-	case gone && (c.request.Connection == call.Actor.Connection || c.request.Connection == call.Actor.ConnectionKey):
-		return nil
-	case gone:
-		return fault.IDConflict.New("this id was used with the connection %q", call.Actor.Connection)
-	case err == nil && !memberFor(login).SamePerson(conversation.MemberOf(call.Actor)):
-		return fault.IDConflict.New("this id was used by another person or in another workspace, with the connection %q", call.Actor.Connection)
-	}
-	return err
-}
-
-func memberFor(login connection.Connection) conversation.Member {
-	return conversation.Member{Binding: login.Binding, Identity: login.Identity}
-}
-
-// Turn vets the request first, so that a mistake leaves no conversation behind.
 func (c *caller) Turn(ctx context.Context, vet invocation.Vet) (invocation.Turn, error) {
-	login, err := c.connections.Resolve(ctx, c.request.Connection)
-	if err == nil {
-		err = login.RequireLogin()
+	login, catalog, err := c.Catalog(ctx, true)
+	if fault.Is(err, fault.HubBadResponse) && login.Key != "" {
+		// The turn may still offer a tool of a catalog that is too large or malformed.
+		catalog, err = nil, nil
 	}
-	if err != nil {
-		return invocation.Turn{}, err
-	}
-	catalog, err := c.readCatalog(ctx, login)
 	if err == nil && catalog != nil {
-		err = vet(ctx, memberFor(login), catalog)
+		err = vet(ctx, MemberFor(login), catalog)
 	}
 	if err != nil {
 		return invocation.Turn{}, err
@@ -130,23 +104,11 @@ func (c *caller) Turn(ctx context.Context, vet invocation.Vet) (invocation.Turn,
 	return invocation.Turn{Group: c.group, TurnID: turnID, Catalog: catalog}, err
 }
 
-// readCatalog also proves the login. It returns nil for a catalog that is too large
-// or malformed, since the turn may still offer the tool.
-func (c *caller) readCatalog(ctx context.Context, login connection.Connection) (*hub.ToolList, error) {
-	var catalog hub.ToolList
-	var readErr error
-	err := scope.ProveLogin(ctx, c.connections, login.Binding, func() { catalog, readErr = c.connections.Client(login.Binding).Catalog(ctx) })
-	if err != nil || fault.Is(readErr, fault.HubBadResponse) {
-		return nil, err
-	}
-	return &catalog, readErr
-}
-
 // conversationFor finds or makes the id's conversation with this login.
 func (c *caller) conversationFor(ctx context.Context, login connection.Connection) (scope.Group, error) {
 	owner := conversation.Owner{Command: string(ledger.ByCall), Connection: c.request.Connection}
 	for n := 1; ; n++ {
-		g, err := scope.Open(c.connections, conversation.NumberedID(ledger.ByCall, n, c.id.Name))
+		g, err := scope.Open(c.Connections, conversation.NumberedID(ledger.ByCall, n, c.id.Name))
 		if err != nil {
 			return scope.Group{}, err
 		}
@@ -194,6 +156,6 @@ func (c *caller) startTurn(ctx context.Context) (turnID string, err error) {
 			return "", err
 		}
 	}
-	_, err = turn.Start(ctx, c.group, turn.StartRequest{Turn: turnID, Message: c.message(), RequireScope: true})
+	_, err = turn.Start(ctx, c.group, turn.StartRequest{Turn: turnID, Message: c.message(), RequireScope: true, WithoutModel: true})
 	return turnID, err
 }

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 
-	"bailinghub/core/call"
 	"bailinghub/core/catalog"
 	"bailinghub/core/fault"
 	"bailinghub/core/invocation"
@@ -54,16 +53,6 @@ func (c *Client) routeToolCall(ctx context.Context, id TurnID, toolCall catalog.
 		host := modeltools.HostTurn{Group: g, TurnID: id.Turn, CallID: options.CallID, AllowDuplicate: options.AllowDuplicate, Compact: compact}
 		return modeltools.Route(ctx, host, toolCall, options.Wait)
 	})
-}
-
-// Call runs one action in a conversation of its own.
-func (c *Client) Call(ctx context.Context, request call.Request) (*call.Result, error) {
-	logins, err := c.logins(ctx)
-	if err != nil {
-		return nil, err
-	}
-	result, err := call.Run(ctx, logins, request)
-	return &result, err
 }
 
 // OpenMCP opens the conversation of an MCP server that acts as the named connections.

@@ -91,8 +91,9 @@ func repeatWouldHarm(call *ledger.Call) bool {
 
 // Duplicate returns the invocation id of an earlier write that call would repeat:
 // one that is open, or that was applied in the open turn and is not idempotent.
+// A batch's rows are separate writes, so only the ledger's guard applies to them.
 func (s *State) Duplicate(call *ledger.Call) (string, error) {
-	if call.ReadOnly {
+	if call.ReadOnly || s.Owner() == ledger.ByBatch {
 		return "", nil
 	}
 	for _, open := range s.Head.OpenCalls {
@@ -182,7 +183,7 @@ func (tx *Tx) noteCall(call *ledger.Call) {
 		return
 	}
 	tx.unlistOpen(call.Name())
-	if repeatWouldHarm(call) && tx.Head.guardTurn() != "" && call.DigestKey == tx.Head.DigestKey {
+	if repeatWouldHarm(call) && tx.Head.guardTurn() != "" && call.DigestKey == tx.Head.DigestKey && tx.Owner() != ledger.ByBatch {
 		// An approval from an earlier turn counts for the turn in which it runs.
 		tx.journal(tx.Head.appliedName(call.Fingerprint), entry{Note: call.ID})
 	}

@@ -102,7 +102,7 @@ func (s Scope) Actor(m Member) ledger.Actor {
 		Person: m.Identity, Workspace: m.Workspace, Ref: m.Ref,
 		ConnectionKey: m.Key, HubURL: m.HubURL, App: m.App, SessionID: m.SessionID,
 	}
-	if s.Owner.Command == string(ledger.ByCall) {
+	if ledger.Owner(s.Owner.Command).Disposable() {
 		actor.Connection = s.Owner.Connection
 	}
 	return actor
@@ -117,7 +117,7 @@ func MemberOf(a ledger.Actor) Member {
 }
 
 // LockTurns is held while `call` or `mcp` opens or ends one of the conversation's
-// turns. For `call` it is the lock of its id, so a turn cannot end under a request.
+// turns, and while a batch works in one. For `call` it is the lock of its id, so a turn cannot end under a request.
 func (s *State) LockTurns(ctx context.Context, wait time.Duration) (held context.Context, unlock func(), err error) {
 	if s.Owner() == ledger.ByCall {
 		return s.Ledger().Lock(ctx, s.CallID("", "").Key(), wait)

@@ -28,12 +28,12 @@ func (tx *Tx) DropWindow() error { return tx.store.Remove(tx.ctx, tx.key("tools"
 
 // Prune drops the text, and the records of calls that cannot have changed anything.
 // A host's conversation keeps its scope and head, so that its id cannot start
-// afresh. That of a `call` goes whole, since the ledger is all that its id needs.
+// afresh. That of a `call` or a batch goes whole, since the ledger is all that its ids need.
 func (tx *Tx) Prune() error {
 	if err := tx.leftBehind(anyCall); err != nil {
 		return err
 	}
-	if tx.Owner() == ledger.ByCall {
+	if tx.Owner().Disposable() {
 		_, unlock, err := tx.LockTurns(tx.ctx, 0)
 		if err != nil {
 			return err
@@ -47,10 +47,10 @@ func (tx *Tx) Prune() error {
 		}
 		tx.Head.Pruned, tx.Head.Outbox.Tail, tx.pruning = true, nil, true
 	}
-	if err := errors.Join(tx.store.RemoveAll(tx.ctx, tx.key("outbox")), tx.DropWindow(), tx.dropHarmlessCalls()); err != nil {
+	if err := errors.Join(tx.store.RemoveAll(tx.ctx, tx.key("outbox")), tx.DropWindow(), tx.pruneCalls()); err != nil {
 		return err
 	}
-	if tx.Owner() == ledger.ByCall {
+	if tx.Owner().Disposable() {
 		tx.changed = false
 		return tx.removeWhole()
 	}
@@ -79,21 +79,21 @@ func harmless(call *ledger.Call) bool {
 	return call != nil && (call.PlainRead() || call.NeverRan() && call.Guard == "")
 }
 
-func (tx *Tx) dropHarmlessCalls() error {
+func (tx *Tx) pruneCalls() error {
 	calls, err := tx.listedRecords()
 	for _, call := range calls {
-		if harmless(call) && err == nil {
-			err = tx.dropIfHarmless(call)
+		if (harmless(call) || call.Reason != "") && err == nil {
+			err = tx.pruneCall(call)
 		}
 	}
 	return err
 }
 
-func (tx *Tx) dropIfHarmless(call *ledger.Call) error {
+func (tx *Tx) pruneCall(call *ledger.Call) error {
 	ctx := tx.ctx
 	if tx.Owner() != ledger.ByCall {
 		held, unlock, err := tx.Ledger().Lock(ctx, call.Key, 0)
-		if errors.Is(err, stores.ErrBusy) {
+		if errors.Is(err, stores.ErrBusy) && call.Reason == "" {
 			// Its id is being used again.
 			return nil
 		}
@@ -104,10 +104,14 @@ func (tx *Tx) dropIfHarmless(call *ledger.Call) error {
 		ctx = held
 	}
 	call, err := tx.ownCall(call.Name())
-	if !harmless(call) {
-		return err
+	switch {
+	case harmless(call):
+		return tx.Ledger().Remove(ctx, call)
+	case call != nil && call.Reason != "":
+		call.Reason = ""
+		return tx.Ledger().Put(ctx, call)
 	}
-	return tx.Ledger().Remove(ctx, call)
+	return err
 }
 
 func (tx *Tx) dropAppliedNotes() error {

@@ -44,6 +44,7 @@ var (
 	RateLimited            = define("rate_limited", Pending, "The call is held back by a rate limit, and has not run.", "Resume this invocation after retry_after_ms.")
 	InProgress             = define("in_progress", Pending, "The call is running elsewhere.", "Do not call the tool again. Resume this invocation later.")
 	Denied                 = define("denied", Refused, "The approver refused.", "Report the refusal; do not try another way.")
+	UnexpectedResult       = define("unexpected_result", Refused, "The business system answered, and its result does not meet the host's condition.", "Read the result. The id is closed, so a corrected call needs a new one.")
 	BusinessRejected       = define("business_rejected", Refused, "The business system refused.", "Read the text and report it.")
 	RejectedBeforeDispatch = define("rejected_before_dispatch", Refused, "The Hub refused the arguments, or a policy did.", "Read the text. A corrected call needs a new call id.")
 	SettledNotApplied      = define("settled_not_applied", Refused, "A person settled the call as not applied, abandoned it, or cancelled it.", "If the action is still wanted, make a new call.")

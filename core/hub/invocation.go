@@ -57,6 +57,14 @@ type Result struct {
 	BusinessStatus int    `json:"business_status"`
 	ApprovalID     int64  `json:"approval_id"`
 	RetryAfterMS   int64  `json:"retry_after_ms"`
+	// RateLimit is given for a tool's or a provider's limit, and not for an app's.
+	RateLimit RateLimit `json:"rate_limit"`
+}
+
+// RateLimit allows Count calls in any window of so many seconds.
+type RateLimit struct {
+	Count         int `json:"count"`
+	WindowSeconds int `json:"window_sec"`
 }
 
 func (r Result) valid() bool {

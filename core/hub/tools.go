@@ -86,7 +86,10 @@ func (l ToolList) valid() bool { return IsDigest(l.Revision) && validTools(l.Too
 
 // Search ranks the catalog for a query. It never filters.
 func (c *Client) Search(ctx context.Context, runID, query string, limit int) (ToolList, error) {
-	body := map[string]any{"query": query, "limit": limit, "run_id": runID}
+	body := map[string]any{"query": query, "limit": limit}
+	if runID != "" {
+		body["run_id"] = runID
+	}
 	list, err := fetch[ToolList](ctx, c, "search result", call{path: c.workspacePath("/capabilities/search"), body: body})
 	if err == nil && (list.Schema != "bailing.agent-capability-search.v1" || list.Route != c.Workspace || len(list.Tools) > MaxSearchResults) {
 		return ToolList{}, foreign("search result")

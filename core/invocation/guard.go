@@ -42,6 +42,9 @@ func (s *sender) vet(ctx context.Context, member conversation.Member, tools *hub
 		return withSuggestion(err, s.request.Tool, *tools)
 	}
 	call, err := s.describe(entry, conversation.Scope{}.Actor(member))
+	if err == nil {
+		err = entry.Tool.Validate(s.arguments)
+	}
 	if err != nil || call.ReadOnly {
 		return err
 	}
@@ -77,7 +80,7 @@ func (s *sender) reserve(ctx context.Context, proof *scope.Proof, call *ledger.C
 
 func (s *sender) write(call *ledger.Call) *ledger.Write {
 	if w := s.lastWrite; w == nil || w.Person != call.Actor.Person || w.Tool != call.Tool || !bytes.Equal(w.Arguments, s.arguments) {
-		s.lastWrite = &ledger.Write{Person: call.Actor.Person, Workspace: call.Actor.Workspace, Tool: call.Tool, Arguments: s.arguments}
+		s.lastWrite = &ledger.Write{Person: call.Actor.Person, Workspace: call.Actor.Workspace, Tool: call.Tool, Arguments: s.arguments, Separate: s.request.Separate}
 	}
 	return s.lastWrite
 }

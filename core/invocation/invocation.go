@@ -8,6 +8,7 @@
 //	recover.go   an earlier attempt: read its receipt, and resume or resend if that is safe
 //	post.go      one request that can dispatch, and what its answer or refusal proves
 //	follow.go    repeat steps until there is a result or the wait is over
+//	forecast.go  what a call would do, for a dry run
 //	outcome.go   turn what is known into a result and an exit class
 package invocation
 
@@ -148,7 +149,7 @@ func Cancel(ctx context.Context, g scope.Group, id string) (Outcome, error) {
 		call := *t.call
 		switch {
 		case call.Settled == "" && (call.State == ledger.AwaitingApproval || call.RateLimited() || call.NeverRan()):
-		case call.Open() || call.Unfinished() || call.Applied():
+		case call.Open() || call.Unfinished() || call.HubState() == ledger.Executed || call.Applied():
 			return fault.NotCancellable.New("this call is %s, so it cannot be withdrawn", cmp.Or(call.Settled, string(call.State))).Dispatched(dispatchOf(&call))
 		default:
 			return fault.AlreadySettled.New("this call is already closed, as %s", cmp.Or(call.Settled, string(call.State)))

@@ -28,6 +28,15 @@ type Request struct {
 	Wait      Wait
 	// AllowDuplicate lifts the duplicate guard. It must come from the host.
 	AllowDuplicate bool
+	// Expect, if set, is a condition that the result must meet.
+	Expect string
+
+	// The rest is for a row of a batch. Separate reports the records of its file's
+	// rows, which are separate writes even where they are equal.
+	Separate  func(record string) bool
+	RowReason string
+	// StateOnly spares the request that would fetch a finished call's text.
+	StateOnly bool
 }
 
 // Caller is whoever makes calls: a host in its turn, `call` or an MCP server.
@@ -84,8 +93,15 @@ func errOtherCall() error {
 	return fault.IDConflict.New("this call id was used with another authorization, tool or arguments")
 }
 
-// InvokeAs is Invoke for any caller.
 func InvokeAs(ctx context.Context, connections *connection.Manager, caller Caller, request Request) (Outcome, error) {
+	s, err := newSender(connections, caller, request)
+	if err != nil {
+		return s.conclude(err)
+	}
+	return s.follow(ctx, request.Wait, func() error { return s.step(ctx) })
+}
+
+func newSender(connections *connection.Manager, caller Caller, request Request) (*sender, error) {
 	s := &sender{request: request, caller: caller, id: caller.ID(cmp.Or(request.CallID, "read-"+rand.Text()))}
 	s.Connections, s.ledger = connections, ledger.Ledger{Store: connections.Store}
 	s.requested = true
@@ -93,12 +109,12 @@ func InvokeAs(ctx context.Context, connections *connection.Manager, caller Calle
 		s.tool = request.Tool
 	}
 	if err := hostid.Check("call id", cmp.Or(request.CallID, s.id.Name)); err != nil {
-		return s.conclude(err)
+		return s, err
 	}
 	if s.tool == "" {
-		return s.conclude(fault.ToolNotFound.New("%.64q cannot be the name of a tool", request.Tool))
+		return s, fault.ToolNotFound.New("%.64q cannot be the name of a tool", request.Tool)
 	}
-	return s.follow(ctx, request.Wait, func() error { return s.step(ctx) })
+	return s, CheckCondition(request.Expect)
 }
 
 // sender tracks a call whose caller brought the tool and its arguments.
@@ -250,6 +266,11 @@ func (s *sender) open(ctx context.Context, call *ledger.Call) (state *conversati
 }
 
 func (s *sender) continueCall(ctx context.Context) error {
+	if s.call.Unfinished() {
+		s.call.Expect = cmp.Or(s.request.Expect, s.call.Expect)
+	} else if s.request.StateOnly {
+		return nil
+	}
 	state, err := s.open(ctx, s.call)
 	if err != nil {
 		return err

@@ -48,10 +48,10 @@ func (r *report) learnReceipt(receipt hub.Receipt) {
 	overdue := time.Since(call.SentAt) >= hubLockLifetime
 	final := result != nil && result.State != hub.AwaitingApproval && result.State != hub.InProgress && !result.RateLimited() &&
 		(result.State != hub.ReconciliationRequired || !receipt.InFlight() || overdue)
-	definite := call.State == ledger.Executed || call.State == ledger.BusinessRejected || call.State == ledger.Denied ||
+	definite := call.HubState() == ledger.Executed || call.State == ledger.BusinessRejected || call.State == ledger.Denied ||
 		call.State == ledger.RejectedBeforeDispatch && !call.RateLimited()
 	switch {
-	case final && (!definite || ledger.State(result.State) == call.State):
+	case final && (!definite || ledger.State(result.State) == call.HubState()):
 		// Even after a person's verdict: a delayed request can prove it wrong.
 		r.learn(*result)
 	case !call.Unfinished():
@@ -73,7 +73,7 @@ func (r *report) learnReceipt(receipt hub.Receipt) {
 
 func (r *report) learn(result hub.Result) {
 	call := r.call
-	call.State, call.BusinessStatus, call.ApprovalID = ledger.State(result.State), result.BusinessStatus, cmp.Or(result.ApprovalID, call.ApprovalID)
+	call.State, call.BusinessStatus, call.ApprovalID = stateAfter(call, result), result.BusinessStatus, cmp.Or(result.ApprovalID, call.ApprovalID)
 	// in_progress can come before there is a record, and so can a rate limit that names no delay.
 	call.Acknowledged = call.Acknowledged || result.State != hub.InProgress && (!result.RateLimited() || result.RetryAfterMS > 0)
 	switch {
@@ -83,5 +83,17 @@ func (r *report) learn(result hub.Result) {
 		call.LimitedAt = time.Now().UTC()
 		call.RetryAt = call.LimitedAt.Add(cmp.Or(time.Duration(result.RetryAfterMS)*time.Millisecond, defaultRetryDelay))
 	}
-	r.text = result.Text
+	r.text, r.limit = result.Text, result.RateLimit
+}
+
+// stateAfter judges a result against the call's condition only when it first arrives.
+func stateAfter(call *ledger.Call, result hub.Result) ledger.State {
+	switch state := ledger.State(result.State); {
+	case state == call.HubState():
+		return call.State
+	case state == ledger.Executed && call.Expect != "" && !meets(result.Text, call.Expect):
+		return ledger.Unexpected
+	default:
+		return state
+	}
 }

@@ -35,6 +35,9 @@ type Outcome struct {
 
 	// Unconfirmed is why a pending call's state is only the last one known.
 	Unconfirmed error `json:"-"`
+	// Conversation and Revision are what the call is bound to, and Limit is the rate limit that it met.
+	Conversation, Revision string        `json:"-"`
+	Limit                  hub.RateLimit `json:"-"`
 }
 
 // report is what one command has learned of a call.
@@ -43,6 +46,7 @@ type report struct {
 	call     *ledger.Call
 	text     string
 	approval string
+	limit    hub.RateLimit
 	// requested means that the caller brought the call itself, and tool is its tool.
 	requested   bool
 	tool        string
@@ -71,6 +75,7 @@ func (r *report) outcome() Outcome {
 		ID: call.ID, State: call.State, OK: call.Applied(), Tool: call.Tool, Ref: call.Actor.Ref, Text: r.text,
 		Truncated: looksCut(call.State, r.text), BusinessStatus: call.BusinessStatus, ApprovalID: call.ApprovalID,
 		Settled: call.Settled, Replayed: r.replayed, TimedOut: r.timedOut, DuplicateOf: r.duplicateOf,
+		Conversation: call.Conversation, Revision: call.Revision, Limit: r.limit,
 	}
 	if data := jsontext.Value(r.text); data.IsValid() && (!o.Truncated || data.Kind() != '0') {
 		o.Data = data
@@ -167,6 +172,8 @@ func verdict(call *ledger.Call, approval string, cause error) *fault.Error {
 		return fault.BusinessFailed.New("the business system answered HTTP %d, and may have applied the write", call.BusinessStatus)
 	case call.State == ledger.BusinessRejected:
 		return fault.BusinessRejected.New("the business system answered HTTP %d", call.BusinessStatus)
+	case call.State == ledger.Unexpected:
+		return fault.UnexpectedResult.New("the call ran, and its result does not meet the condition %.200s", call.Expect)
 	case call.State == ledger.Denied:
 		return fault.Denied.New("the approver denied this call")
 	case !call.Unfinished():
@@ -199,7 +206,7 @@ func dispatchOf(call *ledger.Call) fault.Dispatch {
 	if call == nil {
 		return fault.NotDispatched
 	}
-	switch call.State {
+	switch call.HubState() {
 	case ledger.Executed, ledger.BusinessRejected, ledger.ReconciliationRequired:
 		return fault.Attempted
 	case ledger.Unknown, ledger.InProgress:

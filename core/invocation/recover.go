@@ -154,7 +154,7 @@ func (t *tracker) recoverWithoutReceipts(ctx context.Context, proof *scope.Proof
 	case !call.Unfinished():
 		// The Hub answers a resume of a finished call from its record.
 		result, err := t.client().Resume(ctx, t.onWire())
-		if err == nil && ledger.State(result.State) == call.State {
+		if err == nil && ledger.State(result.State) == call.HubState() {
 			t.text = result.Text
 		}
 		return nil

@@ -171,6 +171,7 @@ func (s *sender) describe(entry catalog.Entry, actor ledger.Actor) (call *ledger
 	call = &ledger.Call{
 		ID: s.invocationID(tool.ReadOnly), Owner: s.id.Owner, Space: s.id.Space, CallID: s.id.Name, Key: s.id.Key(), Actor: actor,
 		Tool: tool.Name, Declaration: entry.Digest, ReadOnly: tool.ReadOnly, Idempotent: tool.Idempotent,
+		Expect: s.request.Expect, Reason: s.request.RowReason,
 	}
 	if entry.Name != tool.Name {
 		call.Alias = entry.Name

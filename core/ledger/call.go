@@ -26,6 +26,8 @@ const (
 	Unknown State = "unknown"
 	// NotDispatched means that the call provably never ran.
 	NotDispatched State = "not_dispatched"
+	// Unexpected means that the Hub executed the call, and its result missed the call's Expect.
+	Unexpected State = "unexpected"
 )
 
 // A person's verdicts.
@@ -66,6 +68,10 @@ type Call struct {
 	Typed       []string `json:"typed,omitempty"`
 	// LeftOut has the arguments for which a model's null stood for no value.
 	LeftOut []string `json:"left_out,omitempty"`
+	// Expect is the host's condition on the result.
+	Expect string `json:"expect,omitempty"`
+	// Reason is that of a batch's row, until its conversation is pruned.
+	Reason string `json:"reason,omitempty"`
 	// Guard names a write's entry in the index of open writes.
 	Guard     string    `json:"guard,omitempty"`
 	CreatedAt time.Time `json:"created_at"`
@@ -128,6 +134,14 @@ func (c *Call) RateLimitLeft() time.Duration {
 		return 0
 	}
 	return max(0, time.Until(c.RetryAt))
+}
+
+// HubState is the state as the Hub knows it.
+func (c *Call) HubState() State {
+	if c.State == Unexpected {
+		return Executed
+	}
+	return c.State
 }
 
 // Rejected reports a call that the Hub refused for good without running it.

@@ -41,6 +41,8 @@ type guarded struct {
 type Write struct {
 	Person, Workspace, Tool string
 	Arguments               []byte
+	// Separate, if set, names the records that the host says are other writes, even if equal.
+	Separate func(record string) bool
 
 	// older keeps the one-by-one comparison, whose result cannot grow.
 	older *[]guarded
@@ -89,6 +91,9 @@ func (l Ledger) OpenEqual(ctx context.Context, guardName string, w *Write, excep
 		w.older = &older
 	}
 	for _, candidate := range append(candidates, *w.older...) {
+		if candidate.Record != except && w.Separate != nil && w.Separate(candidate.Record) {
+			continue
+		}
 		call, err := l.loadGuarded(ctx, candidate)
 		if err != nil {
 			return nil, err

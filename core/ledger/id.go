@@ -10,11 +10,13 @@ import (
 // Owner says who runs the turns of a call's conversation.
 type Owner string
 
-// A host runs its own turns. The commands `call` and `mcp` run theirs.
+// A host runs its own turns. The commands `call`, `mcp` and `batch` run theirs.
 const (
 	ByHost Owner = ""
 	ByCall Owner = "call"
 	ByMCP  Owner = "mcp"
+	// ByBatch owns conversations only. Its calls are ByCall, since the two share their ids.
+	ByBatch Owner = "batch"
 )
 
 // ID is a host's name for a call, with the reach in which that name is unique.
@@ -58,3 +60,6 @@ func Corrected(rejected string) string {
 func Reread(earlier string) string {
 	return RecordName(earlier) + digests.Of(rand.Text())[nameLength:]
 }
+
+// Disposable reports an owner whose conversations hold nothing that its ids need.
+func (o Owner) Disposable() bool { return o == ByCall || o == ByBatch }

@@ -23,13 +23,13 @@ func Sync(ctx context.Context, g scope.Group, options delivery.Options) (deliver
 	return delivery.Send(ctx, g, options)
 }
 
-// endOwnedTurn ends a turn that `call` or `mcp` is done with, or left when it was
+// endOwnedTurn ends a turn that `call`, a batch or `mcp` is done with, or left when it was
 // killed. With now it does not wait for an MCP turn to fall idle.
 func endOwnedTurn(ctx context.Context, g scope.Group, now bool) error {
 	switch state, err := g.Read(ctx); {
 	case err != nil:
 		return err
-	case state.Owner() == ledger.ByCall:
+	case state.Owner().Disposable():
 		return call.EndTurnIfDone(ctx, g, 0)
 	case state.Owner() == ledger.ByMCP:
 		return mcpsession.EndTurnIfDone(ctx, g, now)

@@ -96,7 +96,7 @@ func (o PruneOptions) judge(state *conversation.State) (verdict Pruned, goes boo
 		// A kill may have stopped the last prune halfway.
 		return Pruned{}, true
 	case head.Turns == 0:
-		return Pruned{}, state.Owner() == ledger.ByCall && time.Since(state.Scope.SavedAt) >= o.OlderThan
+		return Pruned{}, state.Owner().Disposable() && time.Since(state.Scope.SavedAt) >= o.OlderThan
 	case time.Since(head.UpdatedAt) < o.OlderThan:
 		return Pruned{}, false
 	case head.Busy():

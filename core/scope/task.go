@@ -37,7 +37,7 @@ func (c *taskCheck) round(ctx context.Context) []func() {
 	case c.purpose == ToStartRuns && c.task == nil:
 		// Otherwise the members that are not enrolled would run unrestricted.
 		return ForEach(c.members, func(i int, member conversation.Member) {
-			control, err := c.Client(member).TaskControl(ctx)
+			control, err := taskControl(ctx, c.Connections, member.Binding)
 			c.failures[i] = err
 			if control.Enrolled() {
 				c.failures[i] = fault.TaskRequired.New("the authorization %s may only work under a task", member.Ref)

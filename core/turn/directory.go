@@ -44,6 +44,8 @@ func newDirectory(g scope.Group, state *conversation.State) *directory {
 	return &directory{Group: g, members: members, infos: make([]hub.SystemInfo, len(members)), failures: make([]error, len(members))}
 }
 
+func (d *directory) empty() *directory { return &directory{Group: d.Group} }
+
 func (d *directory) round(ctx context.Context) []func() {
 	return scope.ForEach(d.members, func(i int, member conversation.Member) {
 		d.infos[i], d.failures[i] = d.Client(member).SystemInfo(ctx)

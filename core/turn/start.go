@@ -26,6 +26,8 @@ type StartRequest struct {
 	// OnDemandKnowledge asks for hints in place of inline documents.
 	OnDemandKnowledge bool
 	Format            catalog.Format
+	// WithoutModel leaves out what only a model needs, and so the systems' descriptions.
+	WithoutModel bool
 }
 
 // Started is what a model needs for a turn. All of it is safe to show one.
@@ -60,6 +62,9 @@ func Start(ctx context.Context, g scope.Group, request StartRequest) (*Started, 
 		return &Started{Mode: "business", Closed: true}, nil
 	}
 	directory := newDirectory(g, state)
+	if request.WithoutModel {
+		directory = directory.empty()
+	}
 	opening := newOpening(g, turn, text.ShowControls(request.Message))
 	if !state.Scope.CrossSystem() {
 		opening.members = state.Scope.Members
