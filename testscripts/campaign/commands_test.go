@@ -21,6 +21,8 @@ type command struct {
 	as   person
 	call *call
 	text *message
+	// rows are the calls of a batch.
+	rows []*call
 	// server is set for what the host does with an MCP server. Then args only describe it.
 	server *mcpServer
 	// request is the call that an MCP server is asked to make.
@@ -31,7 +33,7 @@ type command struct {
 
 // name is the command without its operands, such as "turn start".
 func (c command) name() string {
-	if slices.Contains([]string{"invoke", "call", "sync", "doctor"}, c.args[0]) {
+	if slices.Contains([]string{"invoke", "call", "batch", "sync", "doctor"}, c.args[0]) {
 		return c.args[0]
 	}
 	return c.args[0] + " " + c.args[1]

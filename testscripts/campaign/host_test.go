@@ -96,6 +96,9 @@ func (h *harness) begin(cmd command) *run {
 	if notSent {
 		h.require(h.effectsOf(cmd.call) == 0, notSentIsTrue, "%s ran after the host was told that it had not", cmd.call.id)
 	}
+	if cmd.rows != nil {
+		h.beginRows(r)
+	}
 	h.note("%d$ %s", r.number, strings.Join(cmd.args, " "))
 	return r
 }
@@ -113,6 +116,7 @@ func (h *harness) end(r *run) {
 	if r.call != nil {
 		h.checkCall(r)
 	}
+	h.checkRows(r)
 	if r.listens() && !r.dead && r.exit == 0 {
 		h.checkName(r.as, r.get("key").Str)
 	}

@@ -148,6 +148,15 @@ var scenarios = []scenario{
 		s.refuseNextCall()
 		return s.after(s.act(s.actor, noteTool))
 	}},
+	{name: "batch", reaches: invokeEndpoint, script: func(s *stage) command {
+		s.limitRate(1)
+		return batchOf(s.newRows(s.actor, noteTool, 2))
+	}},
+	{name: "batch once decided", exit: 5, reaches: resumeEndpoint, script: func(s *stage) command {
+		cmd := s.after(batchOf(s.newRows(s.actor, refundTool, 2)))
+		s.decideRows(cmd.rows[0])
+		return cmd
+	}},
 	{name: "MCP write", reaches: invokeEndpoint, oldCore: true, script: func(s *stage) command { return s.newServer(s.actor).invoke(noteTool) }},
 	{name: "MCP write once approved", reaches: resumeEndpoint, script: func(s *stage) command {
 		return s.approved(s.newServer(s.actor).invoke(refundTool))
