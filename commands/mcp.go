@@ -22,7 +22,7 @@ func mcpCommand() *command {
 			listFlag("connection", "act as the connection with this `NAME`; repeat for several"),
 			listFlag("tools", "also list the business tools that match these `PATTERNS`, such as 'order_*,stock_get'"),
 			stringFlag("conversation", "the `ID` of the conversation to work in; by default the names decide"),
-			durationFlag("wait", "let a call wait this `DURATION` for an approval; default and most 20s"),
+			&cli.DurationFlag{Name: "wait", Value: mcp.MaxWait, Usage: "let a call wait this `DURATION` for an approval; default and most 20s"},
 			boolFlag("jobs", "serve the three Client Token job tools"),
 		},
 		run: func(s *step) (result, error) { return silence, runMCP(s) },
@@ -35,11 +35,7 @@ func runMCP(s *step) error {
 	options := mcpsession.Options{Connections: s.flags.StringSlice("connection"), AwaitsTask: func(id string) {
 		s.notice("bailinghub: nothing runs until a task is bound: bailinghub task bind ID --conversation=%s", quote(id))
 	}}
-	wait := mcp.MaxWait
-	if s.flags.IsSet("wait") {
-		wait = s.flags.Duration("wait")
-	}
-	jobs := s.flags.Bool("jobs")
+	wait, jobs := s.flags.Duration("wait"), s.flags.Bool("jobs")
 	switch {
 	case jobs && slices.ContainsFunc([]string{"connection", "tools", "conversation", "wait"}, s.flags.IsSet), !jobs && len(options.Connections) == 0:
 		return s.usage("give either --connection or --jobs")
