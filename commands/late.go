@@ -28,13 +28,13 @@ func runWatch(s *step, conversationID *string) (result, error) {
 	err := s.client.Watch(s.ctx, watch.Request{
 		Conversation: conversationID, Resume: s.flags.Bool("resume"), Once: s.flags.Bool("once"),
 		Report: func(line watch.Line) error {
-			return s.print(shown(&line, func(out *screen, line *watch.Line) {
+			return notPrinted(s.print(shown(&line, func(out *screen, line *watch.Line) {
 				out.line("In conversation %s:", line.Conversation)
 				writeOutcome(out, &line.Outcome)
 				if line.OK {
 					out.line("Invocation %s", line.ID)
 				}
-			}), nil)
+			}), nil))
 		},
 		Problem: func(where string, problem error) {
 			failure := fault.From(problem)

@@ -32,7 +32,7 @@ func (s *step) report(r result, err error) int {
 	if !r.written {
 		// The command's own failure says more than a failure to print it.
 		if printErr := s.print(r, err); printErr != nil && err == nil {
-			err = fault.Internal.New("the result could not be printed").Detailed("%v", printErr).Dispatched(fault.DispatchUnknown)
+			err = notPrinted(printErr)
 		}
 	}
 	if failure := fault.From(err); failure != nil {
@@ -43,6 +43,13 @@ func (s *step) report(r result, err error) int {
 		s.notice("bailinghub: %s", strings.Join(strings.Fields(failure.Error()+". "+advice), " "))
 	}
 	return int(fault.ClassOf(err))
+}
+
+func notPrinted(cause error) error {
+	if cause == nil {
+		return nil
+	}
+	return fault.Internal.New("the result could not be printed").Detailed("%v", cause).Dispatched(fault.DispatchUnknown)
 }
 
 // forPeople reports that stdout gets tables and sentences.

@@ -72,9 +72,10 @@ func (s *State) endsUnheard(open OpenCall, call *ledger.Call) bool {
 
 func withOutcome(late []LateOutcome, call *ledger.Call) []LateOutcome {
 	late = slices.DeleteFunc(late, func(l LateOutcome) bool { return l.Record == call.Name() || l.expired() })
-	late = append(late, LateOutcome{Record: call.Name(), At: now()})
-	return late[max(0, len(late)-maxUnreported):]
+	return lastOf(append(late, LateOutcome{Record: call.Name(), At: now()}), maxUnreported)
 }
+
+func lastOf[T any](list []T, most int) []T { return list[max(0, len(list)-most):] }
 
 // noteOutcome must come before the call's entry among the open calls changes.
 func (tx *Tx) noteOutcome(call *ledger.Call) {
@@ -154,8 +155,7 @@ func (tx *Tx) noteAnswer(turn *Turn) {
 		tx.Head.Unreported[i].Heard = false
 	}
 	if answered && (len(tx.Head.Unreported) > 0 || tx.Head.Continues != nil) {
-		times := append(tx.Head.AnsweredAt, now())
-		tx.Head.AnsweredAt = times[max(0, len(times)-remindingAnswers):]
+		tx.Head.AnsweredAt = lastOf(append(tx.Head.AnsweredAt, now()), remindingAnswers)
 	}
 }
 

@@ -82,7 +82,7 @@ func (h host) Turn(context.Context, Vet) (Turn, error) {
 	return Turn{Group: h.group, TurnID: h.turn}, nil
 }
 
-func (h host) Owns(ctx context.Context, call *ledger.Call) error {
+func (h host) Owns(_ context.Context, call *ledger.Call) error {
 	if !h.actsAs(call) {
 		return errOtherCall()
 	}

@@ -2,6 +2,7 @@ package watch
 
 import (
 	"context"
+	"sync/atomic"
 	"time"
 
 	"bailinghub/core/conversation"
@@ -17,11 +18,15 @@ const heardGrace = 10 * time.Minute
 
 // memory is what this process knows of one conversation. Losing it only repeats work.
 type memory struct {
+	// visiting is set by the one visit that may use the rest.
+	visiting atomic.Bool
 	// asked is by invocation id.
 	asked map[string]question
 	// reported holds the outcomes that were handed over and are still unreported.
 	reported map[outcomeKey]bool
-	problem  string
+	// problem is the latest visit's, and told the code of the one that was passed on.
+	problem error
+	told    string
 }
 
 type question struct {

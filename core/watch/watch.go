@@ -6,6 +6,7 @@ package watch
 import (
 	"cmp"
 	"context"
+	"maps"
 	"sync"
 	"time"
 
@@ -51,9 +52,11 @@ type watcher struct {
 	connections *connection.Manager
 	stop        context.CancelCauseFunc
 
-	mu sync.Mutex
-	// memory is by folder, and holds only the conversations of the latest round.
+	workers errgroup.Group
+	// memory is by folder, and holds only the conversations that are still watched.
 	memory map[string]*memory
+	// mu keeps the Request's functions from running side by side.
+	mu sync.Mutex
 }
 
 // Run watches until ctx ends. With Once it fails if the store or the Hub was out
@@ -61,25 +64,30 @@ type watcher struct {
 func Run(ctx context.Context, connections *connection.Manager, request Request) error {
 	watching, stop := context.WithCancelCause(ctx)
 	defer stop(nil)
-	w := &watcher{Request: request, connections: connections, stop: stop}
+	w := &watcher{Request: request, connections: connections, stop: stop, memory: map[string]*memory{}}
 	listed, err := w.list(ctx)
 	if listed == nil && err != nil {
 		return err
 	}
+	w.workers.SetLimit(parallelism)
+	if request.Once {
+		w.beginRound(watching, listed)
+		_ = w.workers.Wait()
+		return cmp.Or(fault.Worst(err, w.outOfReach(listed)), context.Cause(watching))
+	}
+	// A visit that is under way still stores what it has learned.
+	defer func() { _ = w.workers.Wait() }()
 	for told := ""; ; listed, err = w.list(ctx) {
 		began := time.Now()
-		if request.Once {
-			return cmp.Or(fault.Worst(err, w.round(watching, listed)), context.Cause(watching))
-		}
 		if ctx.Err() == nil {
 			w.tell("", &told, err)
 		}
 		if listed != nil || err == nil {
-			_ = w.round(watching, listed) // each problem has been told, and may pass
+			w.beginRound(watching, listed)
 		}
 		select {
 		// A large home is not kept busy by being watched.
-		case <-time.After(min(max(shortestPause, 2*time.Since(began)), longestPause)):
+		case <-time.After(min(max(shortestPause, 4*time.Since(began)), longestPause)):
 		case <-watching.Done():
 			if ctx.Err() != nil {
 				return nil
@@ -112,28 +120,38 @@ func (w *watcher) list(ctx context.Context) (listed []conversation.Listed, err e
 	return listed, err
 }
 
-// round looks at every conversation once. A bad one never stops the rest.
-func (w *watcher) round(ctx context.Context, listed []conversation.Listed) error {
-	kept, failures := make(map[string]*memory, len(listed)), make([]error, len(listed))
-	var workers errgroup.Group
-	workers.SetLimit(parallelism)
-	for i, each := range listed {
-		known := cmp.Or(w.memory[each.Folder()], &memory{})
-		kept[each.Folder()] = known
-		workers.Go(func() error {
-			name, err := w.visit(ctx, each, known)
-			if ctx.Err() == nil {
-				w.tell(name, &known.problem, err)
-			}
-			if class := fault.ClassOf(err); class == fault.Storage || class == fault.Unavailable {
-				failures[i] = err
+// beginRound starts a visit of each conversation that has none under way, so that a
+// slow call holds up only its own.
+func (w *watcher) beginRound(ctx context.Context, listed []conversation.Listed) {
+	before := w.memory
+	w.memory = maps.Clone(before)
+	maps.DeleteFunc(w.memory, func(_ string, known *memory) bool { return !known.visiting.Load() })
+	for _, each := range listed {
+		known := cmp.Or(before[each.Folder()], &memory{})
+		w.memory[each.Folder()] = known
+		if ctx.Err() != nil || known.visiting.Swap(true) {
+			continue
+		}
+		w.workers.Go(func() error {
+			defer known.visiting.Store(false)
+			var name string
+			if name, known.problem = w.visit(ctx, each, known); ctx.Err() == nil {
+				w.tell(name, &known.told, known.problem)
 			}
 			return nil
 		})
 	}
-	_ = workers.Wait()
-	w.memory = kept
-	return fault.Worst(failures...)
+}
+
+// outOfReach is the worst failure of the store or the Hub in a finished round.
+func (w *watcher) outOfReach(listed []conversation.Listed) (worst error) {
+	for _, each := range listed {
+		problem := w.memory[each.Folder()].problem
+		if class := fault.ClassOf(problem); class == fault.Storage || class == fault.Unavailable {
+			worst = fault.Worst(worst, problem)
+		}
+	}
+	return worst
 }
 
 // tell passes on a problem unless it is the one that was told last.

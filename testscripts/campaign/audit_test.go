@@ -29,6 +29,7 @@ func (h *harness) audit() {
 			h.run(c.command())
 		}
 		h.auditJournal()
+		h.auditLateOutcomes()
 	}
 	h.stopServers()
 	// Late text waits for the running turn.

@@ -1,6 +1,7 @@
 package campaign
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"path/filepath"
@@ -87,6 +88,8 @@ type chat struct {
 	turns    int
 	messages []*message
 	task     string
+	// first is the conversation that this one goes back to, if it continues one.
+	first string
 }
 
 func (h *harness) newChat(s shape) *chat {
@@ -185,7 +188,7 @@ func (h *harness) newCall(c call) *call {
 	}
 	if c.chat != nil {
 		// Stored calls depend on this derivation, so it never changes.
-		c.invocation = digests.Of("invocation", c.chat.ID, c.turn, c.id)
+		c.invocation = digests.Of("invocation", cmp.Or(c.chat.first, c.chat.ID), c.turn, c.id)
 	}
 	h.calls = append(h.calls, &c)
 	return &c

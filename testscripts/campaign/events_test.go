@@ -76,7 +76,7 @@ func (h *harness) restoreHub() {
 func (h *harness) restoreHome(backup map[string][]byte) {
 	h.note("home: the backup is restored")
 	// A call that the home has forgotten is found again under the run that first made it.
-	h.waive(notSentIsTrue, noLostWrite, textKept, notAfterTurn)
+	h.waive(lateIsTold, notSentIsTrue, noLostWrite, textKept, notAfterTurn)
 	h.operating.Lock()
 	defer h.operating.Unlock()
 	h.killAll()

@@ -33,6 +33,7 @@ const (
 	notAfterBlock  check = "nothing after a block"
 	notAfterTurn   check = "nothing in an ended turn"
 	textKept       check = "text kept"
+	lateIsTold     check = "a late outcome is told"
 	loginKept      check = "login kept"
 	nameKept       check = "name kept"
 	roomMade       check = "room made"

@@ -40,6 +40,9 @@ type call struct {
 	executed bool
 	// notSent means that the latest command for it said that it has not run.
 	notSent bool
+	// outlivedTurn means that it had not run when its turn was completed, and notified
+	// that the host has tried to report it.
+	outlivedTurn, notified bool
 }
 
 // message is visible text. The times are the hostLog's, and 0 for never.
@@ -113,6 +116,7 @@ func (h *harness) end(r *run) {
 		figures.add(fmt.Sprintf("commands run: exit %2d", r.exit), 1)
 		h.checkExit(r)
 	}
+	h.noteEndedTurn(r)
 	if r.call != nil {
 		h.checkCall(r)
 	}
@@ -125,9 +129,13 @@ func (h *harness) end(r *run) {
 	if h.clock++; r.dead {
 		return
 	}
-	if r.text != nil && r.exit == 10 && strings.Contains(r.get("error.message").Str, "the text is saved") {
+	switch {
+	case r.text == nil:
+	case r.exit == 10 && strings.Contains(r.get("error.message").Str, "the text is saved"):
 		r.text.late = true
-	} else if r.text != nil && r.text.accepted == 0 && r.savedText() {
+	case r.name() == "turn notify":
+		r.text.late = r.text.late || r.get("invocation_id").Exists()
+	case r.text.accepted == 0 && r.savedText():
 		r.text.accepted = h.clock
 	}
 	h.imageAccepted = h.imageAccepted || r.name() == "artifact upload" && r.exit == 0
@@ -162,7 +170,7 @@ func (h *harness) checkExitCode(r *run) {
 func (h *harness) checkExit(r *run) {
 	h.checkExitCode(r)
 	h.require(r.get("error.code").Str != "usage", soundExit, "command %d is misspelt: %s", r.number, r.stderr)
-	if !slices.Contains([]string{"archive export", "mcp start", "mcp exit"}, r.name()) {
+	if !slices.Contains([]string{"archive export", "invocation watch", "mcp start", "mcp exit"}, r.name()) {
 		h.require(gjson.ValidBytes(r.stdout) && r.get("error").Exists() == (r.exit != 0), soundExit, "command %d exited %d with %s", r.number, r.exit, r.stdout)
 	}
 }

@@ -32,12 +32,24 @@ type move struct {
 }
 
 var moves = map[string]move{
-	"invoke":         {command: func(m mover) command { return m.invoke() }},
-	"repeat":         {command: func(m mover) command { return m.recent(func(command) bool { return true }) }},
-	"repeat a call":  {command: func(m mover) command { return m.recentCall() }},
-	"twin":           {command: func(m mover) command { return m.recentCall().call.twin() }},
-	"resume":         {command: func(m mover) command { return m.recentCall().call.resume() }},
-	"resume all":     {command: func(mover) command { return resumeAll() }},
+	"invoke":        {command: func(m mover) command { return m.invoke() }},
+	"repeat":        {command: func(m mover) command { return m.recent(func(command) bool { return true }) }},
+	"repeat a call": {command: func(m mover) command { return m.recentCall() }},
+	"twin":          {command: func(m mover) command { return m.recentCall().call.twin() }},
+	"resume":        {command: func(m mover) command { return m.recentCall().call.resume() }},
+	"resume all":    {command: func(mover) command { return resumeAll() }},
+	"watch":         {command: func(mover) command { return watchAll() }},
+	"notify": {command: func(m mover) command {
+		about := m.recentCall().call
+		return about.chat.notify(about)
+	}},
+	"continue": {alone: true, command: func(m mover) command {
+		next, cmd := m.host.continued()
+		if m.run(cmd).exit == 0 && m.host.task == "" {
+			*m.host = host{chat: next, scoped: true}
+		}
+		return cmd
+	}},
 	"wait":           {command: func(m mover) command { return m.recentCall().call.command().with("--wait", "2s") }},
 	"call":           {command: func(m mover) command { return m.act(m.who, pick(m.Rand, noteTool, refundTool)) }},
 	"job":            {command: func(m mover) command { return m.submitJob() }},

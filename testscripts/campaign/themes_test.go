@@ -40,6 +40,10 @@ var themes = []theme{
 		"MCP write": 10, "repeat a write": 6, "refused twin": 8, "MCP start": 2, "MCP exit": 2, "MCP visit": 4, "MCP kill": 1, "servers fall idle": 1,
 		"approve": 2, "resume all": 1, "misbehave": 1, "sync": 1, "prune": 1, "expire": 1,
 	}, crashesAndOutages},
+	{"late approvals", map[string]int{
+		"invoke": 10, "repeat a call": 3, "repeat": 3, "twin": 2, "start": 2, "complete": 6, "cancel": 1, "approve": 6, "deny": 1, "watch": 8, "notify": 3,
+		"continue": 2, "resume": 1, "settle": 1, "misbehave": 1, "sync": 1, "late requests": 1, "power cut": 1,
+	}, slices.Concat(crashesAndOutages, powerCuts)},
 	{"repeated logins", merged(writeMoves, map[string]int{"login": 5, "refused twin": 3, "MCP exit": 3}), crashesAndOutages},
 	{"a proxy that repeats", merged(writeMoves, map[string]int{"login": 1}), secondCopies},
 	{"a rolled-back home", merged(writeMoves, map[string]int{"refused call": 3, "back up the home": 2, "restore the home": 3}), crashesAndOutages},
