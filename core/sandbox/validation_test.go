@@ -13,7 +13,7 @@ import (
 func TestTheClientValidatesAsTheHubDoes(t *testing.T) {
 	accepted, refused := 0, 0
 	rapid.Check(t, func(t *rapid.T) {
-		schema := publishSchema(object{"properties": object{"a": anySchema(t, 2), "b": anySchema(t, 1)}, "additionalProperties": true})
+		schema, _ := publishSchema(object{"properties": object{"a": anySchema(t, 2), "b": anySchema(t, 1)}, "additionalProperties": true})
 		encoded, _ := json.Marshal(schema)
 		rules := client.Tool{InputSchema: encoded}.Rules()
 		for range 50 {
