@@ -51,6 +51,7 @@ func groups() []group {
 		{"postgres", measurePostgres}, {"loopback", measureLoopback}, {"keyring", measureKeyring}, {"official", measureOfficialServer},
 		{"calls-open", measureBesideOpenCalls}, {"calls-undelivered", measureBesideUndeliveredCalls},
 		{"calls-finished", measureBesideFinishedCalls}, {"files", measureFilesLeft},
+		{"batch", measureBatch}, {"batch-limited", measureLimitedBatch}, {"batch-large", measureLargeBatch},
 		{"old", measureOldHomes}, {"sync", measureSync}, {"large", measureLargeInputs}, {"archive", measureFullArchive},
 		{"agent", measureAgentLoop},
 	}
