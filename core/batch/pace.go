@@ -38,7 +38,7 @@ type pacer struct {
 	// asked is the user's rate, which also spaces calls evenly. learned is the Hub's.
 	asked, learned Rate
 	// An app's limit is shared, and the Hub does not name it. So one that was counted
-	// holds for trustedCalls, and for twice as many windows each time it is confirmed.
+	// holds for trustedCalls, and for four times as many windows each time it is confirmed.
 	trustedCalls, trustedWindows, lastCounted int
 	notBefore                                 time.Time
 	// answered has the times of the recent calls that the Hub accepted, oldest first.
@@ -48,7 +48,7 @@ type pacer struct {
 
 const (
 	appWindow          = time.Minute
-	mostTrustedWindows = 16
+	mostTrustedWindows = 32
 	// recheck is for a call that waits on the answer to another.
 	recheck = 20 * time.Millisecond
 )
@@ -149,7 +149,7 @@ func (p *pacer) countAppLimit(now time.Time, began bool) {
 	}
 	if began {
 		confirmed := counted >= p.lastCounted*9/10 && counted <= p.lastCounted*11/10
-		if p.trustedWindows = min(2*p.trustedWindows, mostTrustedWindows); !confirmed || p.trustedWindows == 0 {
+		if p.trustedWindows = min(4*p.trustedWindows, mostTrustedWindows); !confirmed || p.trustedWindows == 0 {
 			p.trustedWindows = 1
 		}
 	}
