@@ -23,10 +23,13 @@ const (
 
 // Files is the Backend on disk: one file per key, below a root directory that
 // is created on the first write.
-type Files struct{ root string }
+type Files struct {
+	root    string
+	waiters queues
+}
 
 // NewFiles touches nothing until it is used.
-func NewFiles(root string) *Files { return &Files{filepath.Clean(root)} }
+func NewFiles(root string) *Files { return &Files{root: filepath.Clean(root)} }
 
 // Exists reports whether the root is there, usable or not.
 func (f *Files) Exists(context.Context) (bool, error) {

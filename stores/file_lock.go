@@ -24,6 +24,7 @@ const maxLostDirs = 100
 func (f *Files) lock(ctx context.Context, key string, wait time.Duration) (context.Context, func(), error) {
 	waiting, cancel := context.WithTimeout(ctx, wait)
 	defer cancel()
+	defer f.waiters.join(waiting, key)()
 	for lostDirs := 0; ; {
 		name, err := f.locate(key, true)
 		if err == nil {

@@ -122,6 +122,9 @@ func (tx *Tx) Reserve(ctx context.Context, turn *Turn, call *ledger.Call, isNew 
 	if len(tx.Head.OpenCalls) >= maxOpenCalls {
 		return fault.TooManyOpenCalls.New("this conversation has %d open calls", maxOpenCalls)
 	}
+	if tx.Owner() == ledger.ByBatch && len(tx.Head.Calls.Newest) == 0 {
+		tx.dropClosed(func(open OpenCall) bool { return !open.Stored })
+	}
 	if isNew {
 		run := turn.Runs[call.Actor.Ref]
 		run.Calls++
@@ -176,6 +179,16 @@ func (c *Conversation) SaveCall(ctx context.Context, call *ledger.Call) error {
 	return err
 }
 
+// SaveClosedRow is SaveCall for a batch's row that was closed by its first answer.
+// It leaves the head to Reserve, which clears such rows once for each page of calls.
+func (c *Conversation) SaveClosedRow(ctx context.Context, call *ledger.Call) error {
+	err := c.Ledger().Put(ctx, call)
+	if err == nil {
+		_ = c.Ledger().UpdateGuard(context.WithoutCancel(ctx), call) // a stale entry is harmless
+	}
+	return err
+}
+
 func (tx *Tx) noteCall(call *ledger.Call) {
 	tx.noteOutcome(call)
 	if call.Open() {
@@ -212,8 +225,13 @@ func (tx *Tx) unlistOpen(record string) {
 
 // DropClosedCalls takes the calls off the head's list that a killed command left
 // on it. One whose record cannot be read stays.
-func (tx *Tx) DropClosedCalls() {
+func (tx *Tx) DropClosedCalls() { tx.dropClosed(func(OpenCall) bool { return true }) }
+
+func (tx *Tx) dropClosed(among func(OpenCall) bool) {
 	for _, open := range slices.Clone(tx.Head.OpenCalls) {
+		if !among(open) {
+			continue
+		}
 		switch call, err := tx.ownCall(open.Record); {
 		case err != nil || call.Open():
 		case call == nil:

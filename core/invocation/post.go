@@ -27,7 +27,7 @@ func (t *tracker) post(ctx context.Context, proof *scope.Proof, before ledger.Ca
 		return t.joinEarlierRequest(ctx, proof, err)
 	case fault.From(err).Dispatch != fault.NotDispatched:
 		// This only marks the record as one that must exist, so its failure changes nothing.
-		_ = t.SaveCall(ctx, t.call)
+		_, t.newRow = t.SaveCall(ctx, t.call), false
 		return err
 	case resume && before.Refused && fault.Is(err, fault.InvocationNotFound):
 		t.call.State, err = ledger.NotDispatched, nil

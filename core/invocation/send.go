@@ -92,7 +92,7 @@ func (s *sender) attempt(ctx context.Context, in Turn, refresh bool) error {
 	}
 	before := *call
 	before.State = ledger.NotDispatched
-	s.call, s.replayed, s.refusal = call, false, nil
+	s.call, s.replayed, s.refusal, s.newRow = call, false, nil, state.Owner() == ledger.ByBatch
 	return s.post(ctx, proof, before, false)
 }
 

@@ -24,6 +24,8 @@ type tracker struct {
 	noReceipts bool
 	// refusal is why this command's request did not run, while that is being confirmed.
 	refusal error
+	// newRow marks a batch's row from its reservation until its first answer is stored.
+	newRow bool
 }
 
 // lockWait is how long a repeat waits for the process that is sending the call,
@@ -87,7 +89,12 @@ func (t *tracker) onWire() hub.Invocation {
 // save stores what was learned. If it cannot, the record still says Unknown or
 // something older, which a repeat recovers from.
 func (t *tracker) save(ctx context.Context) error {
-	err := t.SaveCall(ctx, t.call)
+	save := t.SaveCall
+	if t.newRow && !t.call.Open() {
+		save = t.SaveClosedRow
+	}
+	err := save(ctx, t.call)
+	t.newRow = false
 	if fault.ClassOf(err) == fault.Storage {
 		t.overriding = fault.From(err).Dispatched(dispatchOf(t.call)).
 			Next(fault.RepairThenRepeat)
