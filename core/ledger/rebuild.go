@@ -100,15 +100,15 @@ func indexed(call *Call, key string) (entry string, write guarded) {
 
 // mendAliases only ever adds, since calls may have been stored since wanted was read.
 func (l Ledger) mendAliases(ctx context.Context, wanted map[string][]string) (lacked bool, err error) {
-	var mend func(prefix string, wanted map[string][]string) error
-	mend = func(prefix string, wanted map[string][]string) error {
+	var mend func(ctx context.Context, prefix string, wanted map[string][]string) error
+	mend = func(ctx context.Context, prefix string, wanted map[string][]string) error {
 		page, revision, err := aliasKind.Load(ctx, l.Store, aliasPageKey(prefix))
 		if err != nil && !errors.Is(err, stores.ErrCorrupt) {
 			return err
 		}
 		if page.Split {
 			for digit, part := range byNextDigit(prefix, wanted) {
-				if err := mend(prefix+digit, part); err != nil {
+				if err := mend(ctx, prefix+digit, part); err != nil {
 					return err
 				}
 			}
@@ -126,7 +126,7 @@ func (l Ledger) mendAliases(ctx context.Context, wanted map[string][]string) (la
 		lacked = true
 		return l.writeAliases(ctx, prefix, page.Records)
 	}
-	err = lockAliases(ctx, l.Store, func(ctx context.Context) error { return mend("", wanted) })
+	err = lockAliases(ctx, l.Store, func(ctx context.Context) error { return mend(ctx, "", wanted) })
 	return lacked, err
 }
 
