@@ -151,7 +151,7 @@ func (c caller) ID(name string) ledger.ID {
 	return ledger.ID{Owner: ledger.ByMCP, Space: c.participant.requestSpace, Name: name}
 }
 
-func (c caller) Owns(ctx context.Context, call *ledger.Call) error {
+func (c caller) Owns(_ context.Context, call *ledger.Call) error {
 	if !c.participant.actsAs(call.Actor, c.ref) {
 		return fault.IDConflict.New("this request_id was used under another authorization")
 	}

@@ -48,6 +48,13 @@ func (s *Session) TypedTools(ctx context.Context) (list TypedList, err error) {
 	if err != nil {
 		return list, err
 	}
+	state, err := p.Read(ctx)
+	if err == nil {
+		err = p.Blocked(ctx, state)
+	}
+	if err != nil {
+		return list, err
+	}
 	members := p.scope.Members
 	catalogs, failures := make([]hub.ToolList, len(members)), make([]error, len(members))
 	scope.Together(scope.ForEach(members, func(i int, member conversation.Member) {

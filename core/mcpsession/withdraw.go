@@ -10,7 +10,7 @@ import (
 	"bailinghub/core/ledger"
 )
 
-// ErrCancelled, as the cause of a tool call's context, says that the user has stopped the call.
+// ErrCancelled is the cause that ends a tool call's context when the user has stopped the call.
 var ErrCancelled = errors.New("the host cancelled the request")
 
 const (
