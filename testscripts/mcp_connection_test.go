@@ -117,6 +117,9 @@ func (h *mcpHost) quit() {
 func (h *mcpHost) tools() map[string]string {
 	list, err := h.session.ListTools(h.Context(), nil)
 	h.check(err)
+	if list.CacheScope != "private" {
+		h.Errorf("the list may be cached as %s", list.CacheScope)
+	}
 	inputs := map[string]string{}
 	for _, tool := range list.Tools {
 		properties := tool.InputSchema.(map[string]any)["properties"].(map[string]any)

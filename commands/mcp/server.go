@@ -37,6 +37,8 @@ func newServer(ctx context.Context, process Process, instructions string, toolsC
 	options := &sdk.ServerOptions{
 		Instructions: instructions,
 		Capabilities: &sdk.ServerCapabilities{Tools: &sdk.ToolCapabilities{ListChanged: toolsChange}},
+		// The tools and instructions are one person's, so no gateway may share them.
+		SetCacheable: func(_ context.Context, _ sdk.Request, c *sdk.Cacheable) { c.CacheScope = "private" },
 	}
 	return &server{
 		Process:    process,
