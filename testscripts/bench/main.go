@@ -47,7 +47,7 @@ type group struct {
 func groups() []group {
 	return []group{
 		{"cold", measureColdSteps}, {"serve-steps", measureServedSteps},
-		{"serve-rate", measureServedWriteRate}, {"serve-growth", measureServeGrowth},
+		{"serve-rate", measureServedWriteRate}, {"serve-growth", measureServeGrowth}, {"python", measurePython},
 		{"postgres", measurePostgres}, {"loopback", measureLoopback}, {"keyring", measureKeyring}, {"official", measureOfficialServer},
 		{"calls-open", measureBesideOpenCalls}, {"calls-undelivered", measureBesideUndeliveredCalls},
 		{"calls-finished", measureBesideFinishedCalls}, {"files", measureFilesLeft},
