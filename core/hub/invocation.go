@@ -15,7 +15,8 @@ const (
 	MaxArgumentBytes = 1 << 20
 	// Core cuts a result, and the body of a business system's refusal, without saying
 	// so. It counts UTF-8 bytes, and older releases count UTF-16 units.
-	ResultCut, RefusalCut = 8192, 2048
+	ResultCut  = 8192
+	RefusalCut = 2048
 	// dispatchTimeout outlasts the longest business timeout, 600 s.
 	dispatchTimeout = 630 * time.Second
 )
