@@ -40,7 +40,15 @@ func (s *step) report(r result, err error) int {
 		if s.forPeople() {
 			advice = adviseAPerson(failure)
 		}
-		s.notice("bailinghub: %s", strings.Join(strings.Fields(failure.Error()+". "+advice), " "))
+		lines := []string{failure.Error() + ". " + advice}
+		if s.forPeople() && strings.Contains(failure.Message, "\n") {
+			// A list, such as the problems of a file.
+			lines = append(strings.Split(failure.Error(), "\n"), advice)
+		}
+		for i, line := range lines {
+			lines[i] = strings.Join(strings.Fields(line), " ")
+		}
+		s.notice("bailinghub: %s", strings.Join(lines, "\n  "))
 	}
 	return int(fault.ClassOf(err))
 }

@@ -112,6 +112,13 @@ func (p *part) start() (err error) {
 	return err
 }
 
+// isOwn reports a row that this part attempted, or tried to.
+func (p *part) isOwn(outcome invocation.Outcome) bool {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return outcome.State == ledger.NotDispatched || p.turn.Catalog != nil && outcome.Conversation == p.turn.ID
+}
+
 // noteRevision spares the next rows a refusal, when another tool of the catalog has changed.
 func (p *part) noteRevision(outcome invocation.Outcome) {
 	p.mu.Lock()

@@ -58,6 +58,7 @@ func (b *batch) run(ctx context.Context) (delivered bool, stopped error) {
 		sleep(r.going, min(poll, time.Until(deadline)))
 		r.pass(ctx)
 	}
+	_ = r.finishing.Wait()
 	// This also ends the turns that a killed run left open.
 	for conversationID := range b.earlier {
 		r.finishLater(ctx, conversationID)
@@ -135,7 +136,7 @@ func (r *runner) runRow(ctx context.Context, p *part, t task) {
 		t.result.set(outcome, err)
 		p.noteRevision(outcome)
 		if !limited {
-			r.judge(t, outcome, err)
+			r.judge(t, outcome, err, p.isOwn(outcome))
 			return
 		}
 		pause := max(time.Duration(*outcome.RetryAfterMS+1)*time.Millisecond, min(time.Duration(refusals-1)*time.Second, appWindow))
@@ -148,14 +149,15 @@ func (r *runner) runRow(ctx context.Context, p *part, t task) {
 }
 
 // judge stops the batch after a failure that the next rows would only meet again.
-func (r *runner) judge(t task, outcome invocation.Outcome, err error) {
+// A row that is not this command's own may be stuck with an earlier login, which stops nothing.
+func (r *runner) judge(t task, outcome invocation.Outcome, err error, own bool) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.done++
 	r.report(r.done)
 	class, cause := fault.ClassOf(err), fault.ClassOf(cmp.Or(outcome.Unconfirmed, err))
 	switch {
-	case class == fault.Blocked, class == fault.Storage, class == fault.Bug, fault.Is(err, fault.CapabilityChanged) && outcome.State == ledger.NotDispatched, fault.Is(err, fault.ToolNotFound):
+	case class == fault.Storage, class == fault.Bug, own && (class == fault.Blocked || fault.Is(err, fault.CapabilityChanged) || fault.Is(err, fault.ToolNotFound)):
 		r.stop(atLine(t.Line, err))
 	case cause == fault.Unavailable || class == fault.Unknown && !outcome.Replayed:
 		if r.outages++; r.outages >= mostOutages {
