@@ -197,11 +197,12 @@ func runTurnShow(s *step, id string) (result, error) {
 		var rows [][]string
 		for _, run := range v.Runs {
 			state := "not started"
-			if run.Undelivered {
+			switch {
+			case run.Undelivered:
 				state = "completion undelivered"
-			} else if run.Unconfirmed {
+			case run.Unconfirmed:
 				state = "unconfirmed"
-			} else if run.Started {
+			case run.Started:
 				state = "started"
 			}
 			rows = append(rows, []string{run.Ref, state, strconv.Itoa(run.Calls)})
