@@ -157,7 +157,7 @@ func TestAHugeFileIsNotRead(t *testing.T) {
 func TestLockExcludesAnotherProcessUntilItDies(t *testing.T) {
 	const variable = "STORES_TEST_HOLD_LOCK_IN"
 	if root := os.Getenv(variable); root != "" {
-		must(t, stores.Locked(t.Context(), stores.NewFiles(root), "a", func(ctx context.Context) error {
+		must(t, stores.Locked(t.Context(), stores.NewFiles(root), "a", func(context.Context) error {
 			fmt.Println("held")
 			_, err := io.ReadAll(os.Stdin)
 			return err

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"slices"
 
 	"github.com/jackc/pgx/v5/pgconn"
@@ -154,5 +153,11 @@ func (s *Store) unusable(err error) error {
 	if _, hasKind := errors.AsType[*stores.Error](err); err == nil || hasKind {
 		return err
 	}
-	return &stores.Error{Kind: stores.ErrIO, Where: s.Address(), Cause: fmt.Errorf("%w: %w", stores.ErrDatabase, err)}
+	return &stores.Error{Kind: stores.ErrIO, Where: s.Address(), Cause: databaseError{err}}
 }
+
+type databaseError struct{ error }
+
+func (databaseError) Is(target error) bool { return target == stores.ErrDatabase }
+
+func (e databaseError) Unwrap() error { return e.error }
