@@ -22,12 +22,10 @@ func measurePostgres(b *bench) {
 	}
 	ids := b.size(1_000_000)
 	hosts := []*host{b.newHost(hub, "files", 1), inDatabase("PostgreSQL", fresh), inDatabase("full", full+"&search_path=full_store")}
-	hosts[2].untimed().callWrite()
-	// A finished call leaves one record. These are copies of a real one, and are never read.
-	must(pgtest.SQL(`INSERT INTO full_store.bailinghub_records SELECT store, 'ledger/' || md5(n::text) AS key, stamp, value
-		FROM generate_series(1, $1::int) n, (SELECT * FROM full_store.bailinghub_records WHERE store = $2 AND key LIKE 'ledger/%' LIMIT 1) one
-		ORDER BY 2`, fmt.Sprint(ids), pgtest.Name(full)))
-	must(pgtest.SQL("CHECKPOINT"))
+	// A finished call leaves one record. No step reads these, so they are empty, and spread evenly over the index.
+	must(pgtest.SQL(`INSERT INTO full_store.bailinghub_records
+		SELECT $2, 'ledger/' || lpad(to_hex(n * 4294967295 / $1::int8), 8, '0') || repeat('0', 24), '', '' FROM generate_series(1, $1::int8) n`,
+		fmt.Sprint(ids), pgtest.Name(full)))
 	cold := hosts[1].named("cold").afterFirstTurn()
 	work := []func(){cold.turn}
 	for _, h := range hosts {
