@@ -13,7 +13,7 @@ func tree() *command {
 			scopeCommand(), turnCommand(), toolsCommand(),
 			invokeCommand(), invocationCommand(), archiveCommand(),
 			taskCommand(), knowledgeCommand(), artifactCommand(),
-			statusCommand(), syncCommand(), conversationCommand(), doctorCommand(), storeCommand(),
+			statusCommand(), logCommand(), syncCommand(), conversationCommand(), doctorCommand(), storeCommand(),
 			jobCommand(), mcpCommand(), serveCommand(), sandboxCommand(), demoCommand(),
 			completionCommand(), versionCommand(),
 		},

@@ -38,6 +38,11 @@ func ownedByUser(info fs.FileInfo) bool {
 	return ok && int(stat.Uid) == userID
 }
 
+func hasOtherLinks(info fs.FileInfo) bool {
+	stat, ok := info.Sys().(*syscall.Stat_t)
+	return ok && stat.Nlink > 1
+}
+
 // groupVolume is what Kubernetes adds to each directory's mode when it mounts a
 // volume for a pod with an fsGroup.
 const groupVolume = fs.ModeDir | fs.ModeSetgid | 0o070
@@ -51,7 +56,7 @@ func checkPrivate(name string, info fs.FileInfo, want fs.FileMode) error {
 		return &Error{ErrUnsafe, name, fmt.Errorf("%w (uid %d), and this command runs as uid %d", ErrOtherOwner, stat.Uid, userID)}
 	case info.Mode().Perm() != want:
 		return &Error{ErrUnsafe, name, fmt.Errorf("its mode is %04o and must be %04o", info.Mode().Perm(), want)}
-	case !info.IsDir() && stat.Nlink > 1:
+	case !info.IsDir() && hasOtherLinks(info):
 		return &Error{ErrUnsafe, name, errors.New("it has another hard link")}
 	}
 	return nil

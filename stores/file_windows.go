@@ -50,6 +50,7 @@ var pauseWhileShared = time.Sleep
 // Windows has no mode bits. Privacy comes from the access list that the
 // user's profile folder hands down.
 func ownedByUser(fs.FileInfo) bool                        { return true }
+func hasOtherLinks(fs.FileInfo) bool                      { return false }
 func checkPrivate(string, fs.FileInfo, fs.FileMode) error { return nil }
 
 // syncDir has nothing to do: the replacement itself is write-through.

@@ -33,7 +33,7 @@ func StatusOf(ctx context.Context, g scope.Group, state *conversation.State, fai
 	}
 	head := &state.Head
 	outbox := head.Outbox
-	status := Status{SyncState: "pending", Events: outbox.Cursor.Sequence + outbox.Pending(), Pending: outbox.Pending(), Coverage: "unverified", Missing: max(outbox.LateTexts, outbox.Missing)}
+	status := Status{SyncState: "pending", Events: outbox.Cursor.Sequence + outbox.Pending(), Pending: outbox.Pending(), Coverage: "unverified", Missing: outbox.Gap()}
 	switch blocked := g.Blocked(ctx, state); {
 	case state.Scope.State == conversation.Lost:
 		status.SyncState, status.Cause = "blocked", fault.From(state.Scope.RequireBusiness()).Message

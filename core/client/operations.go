@@ -55,9 +55,15 @@ func (c *Client) Transcript(ctx context.Context, conversationID string) (iter.Se
 	})
 }
 
-// Status lists everything that needs a person, from local records.
-func (c *Client) Status(ctx context.Context) ([]operator.Item, error) {
-	return everywhere(ctx, c, func(home operator.Home) ([]operator.Item, error) { return home.Status(ctx) })
+// Status lists everything that needs a person. With live it also asks the Hub about each login.
+func (c *Client) Status(ctx context.Context, live bool) (*operator.Status, error) {
+	return everywhere(ctx, c, func(home operator.Home) (*operator.Status, error) { return home.Status(ctx, live) })
+}
+
+// Log lists writes from local records, oldest first. Beside an error, the entries
+// are nil unless they are only incomplete.
+func (c *Client) Log(ctx context.Context, filter operator.LogFilter) ([]operator.LogEntry, error) {
+	return everywhere(ctx, c, func(home operator.Home) ([]operator.LogEntry, error) { return home.Log(ctx, filter) })
 }
 
 // Conversations lists those in a state, or all for "", the latest last. One that
@@ -101,11 +107,19 @@ func (c *Client) Prune(ctx context.Context, options operator.PruneOptions) ([]op
 	return everywhere(ctx, c, func(home operator.Home) ([]operator.Row[operator.Pruned], error) { return home.Prune(ctx, options) })
 }
 
+// DoctorOptions is what the caller of Doctor decides.
+type DoctorOptions struct {
+	// FileCredentials says that the next login would not need the keyring.
+	FileCredentials bool
+	// MakePrivate first puts right the modes of the home's own files.
+	MakePrivate bool
+}
+
 // Doctor checks the store, the keyring, each Hub and each login. It runs even where
-// nothing else can. fileCredentials says that the next login would not need the keyring.
-func (c *Client) Doctor(ctx context.Context, fileCredentials bool) ([]operator.Check, error) {
-	fileCredentials = fileCredentials || c.database != nil
-	return c.operator(ctx).Doctor(ctx, operator.Examination{Dir: c.home, FileCredentials: fileCredentials})
+// nothing else can.
+func (c *Client) Doctor(ctx context.Context, options DoctorOptions) ([]operator.Check, error) {
+	exam := operator.Examination{Dir: c.home, FileCredentials: options.FileCredentials || c.database != nil, MakePrivate: options.MakePrivate}
+	return c.operator(ctx).Doctor(ctx, exam)
 }
 
 // Jobs works with the jobs of one Client Token on one route.

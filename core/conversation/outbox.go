@@ -240,5 +240,6 @@ func (tx *Tx) RefuseEvents(refusal Refusal) {
 func (tx *Tx) RecordMissing(messages int) {
 	if tx.Head.Outbox.Missing != messages {
 		tx.Head.Outbox.Missing, tx.changed = messages, true
+		tx.unindexClosedGap()
 	}
 }

@@ -99,7 +99,7 @@ func (s Scope) People() (people []string) {
 // Actor is the member as a call's record names it.
 func (s Scope) Actor(m Member) ledger.Actor {
 	actor := ledger.Actor{
-		Person: m.Identity, Workspace: m.Workspace, Ref: m.Ref,
+		Person: m.Identity, Label: m.Label, Workspace: m.Workspace, Ref: m.Ref,
 		ConnectionKey: m.Key, HubURL: m.HubURL, App: m.App, SessionID: m.SessionID,
 	}
 	if ledger.Owner(s.Owner.Command).Disposable() {
@@ -108,11 +108,11 @@ func (s Scope) Actor(m Member) ledger.Actor {
 	return actor
 }
 
-// MemberOf undoes Actor, without the label.
+// MemberOf undoes Actor.
 func MemberOf(a ledger.Actor) Member {
 	return Member{
 		Binding: connection.Binding{Key: a.ConnectionKey, HubURL: a.HubURL, App: a.App, Workspace: a.Workspace, SessionID: a.SessionID},
-		Ref:     a.Ref, Identity: a.Person,
+		Ref:     a.Ref, Identity: a.Person, Label: a.Label,
 	}
 }
 

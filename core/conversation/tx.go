@@ -60,6 +60,7 @@ func (tx *Tx) LastCheck(check func() error) { tx.lastCheck = check }
 
 func (tx *Tx) commit() error {
 	tx.indexUnreported()
+	tx.indexGap()
 	if tx.changed && tx.needsAttention() && !tx.marked {
 		tx.parts = append(tx.parts, tx.markPending)
 	}

@@ -67,6 +67,9 @@ const (
 	RevokeElsewhere           = "Without its tokens the Session cannot be revoked from here. Revoke it in the business system, then remove the connection without revoking it."
 	UnlockOrUseFile           = "Start or unlock a keyring, or opt in to keeping tokens in a private file."
 	RestoreOrSettle           = "Restore the file from a backup. Without one, check the Hub's audit, and settle the call under the file's name."
+	MakeHomePrivate           = "Have the home's files made private again."
+	KeepVolumePrivate         = "Kubernetes loosens the modes at each mount, unless fsGroupChangePolicy is OnRootMismatch. Set that, and have the home's files made private again."
+	RenewIfExposed            = "If others could read the tokens, log in to each connection again, which revokes them."
 	OpenInConversation        = "In conversation %q, %s: %s."
 )
 

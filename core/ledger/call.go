@@ -97,7 +97,9 @@ type Call struct {
 // Actor is the login that a call was sent under. It outlives the conversation.
 type Actor struct {
 	// Person is a digest of who logged in, the same for all their logins.
-	Person    string `json:"person"`
+	Person string `json:"person"`
+	// Label is their display name when the conversation began.
+	Label     string `json:"label,omitempty"`
 	Workspace string `json:"workspace"`
 	Ref       string `json:"ref"`
 	// Connection is the name that `call` was given.

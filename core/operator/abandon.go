@@ -33,8 +33,8 @@ func Abandon(ctx context.Context, g scope.Group, force bool) (Summary, error) {
 	return Summary{}, err
 }
 
-// AbandonAll abandons the conversations that are blocked or refused and, asked
-// once more, still are. A dry run asks nothing and lists the candidates.
+// AbandonAll tries each blocked or refused conversation once more, and abandons those
+// that are still stuck. A dry run sends nothing and lists the candidates.
 func (h Home) AbandonAll(ctx context.Context, dryRun bool) ([]Row[Summary], error) {
 	stuck := func(g scope.Group) (bool, error) {
 		state, err := g.ReadListed(ctx)
@@ -93,8 +93,8 @@ func abandon(ctx context.Context, g scope.Group, force bool) error {
 	})
 }
 
-// lastDelivery believes no stored refusal or rejection, since the cause may be
-// gone and a write-off cannot be undone.
+// lastDelivery asks the Hub again even after a stored refusal or rejection, since
+// the cause may be gone and a write-off cannot be undone.
 func lastDelivery(ctx context.Context, g scope.Group, force bool) error {
 	state, err := g.Read(ctx)
 	if err == nil && state.Head.Block != nil {

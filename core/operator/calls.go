@@ -9,7 +9,7 @@ import (
 	"bailinghub/core/scope"
 )
 
-// CallCount stands in the row of something that could not be listed.
+// CallCount is the result in a Row of ListCalls.
 type CallCount struct {
 	Count int `json:"invocations"`
 
@@ -17,7 +17,7 @@ type CallCount struct {
 }
 
 // ListCalls lists the calls of every conversation that pass the filter, and what
-// could not be read. Listing only the open ones costs no more than they do.
+// could not be read. For open calls it visits only conversations with unfinished work.
 func (h Home) ListCalls(ctx context.Context, filter string) (calls []invocation.Listed, unreadable []Row[CallCount], err error) {
 	rows, err := Sweep(ctx, h, OnlyPending, func(g scope.Group) (CallCount, error) {
 		open, err := invocation.List(ctx, g.Conversation, "open")

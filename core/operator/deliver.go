@@ -88,7 +88,7 @@ func (h Home) Drain(ctx context.Context, key string) (open []fault.Advice, err e
 		_ = endOwnedTurn(ctx, g, true)
 		_, _ = delivery.Send(ctx, g, delivery.Options{})
 		state, err := g.Read(ctx)
-		// What is blocked for good cannot be stranded any further.
+		// Revoking the login takes nothing from a conversation that is blocked for good.
 		if err != nil || !state.Head.Busy() || fault.Is(g.Blocked(ctx, state), fault.BindingChanged) {
 			return left, err
 		}

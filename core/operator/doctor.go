@@ -31,18 +31,21 @@ type Examination struct {
 	Dir string
 	// FileCredentials says that the next login would not need the keyring.
 	FileCredentials bool
+	// MakePrivate first puts right the modes of the home's own files.
+	MakePrivate bool
 }
 
-// maxClockSkew is enough to make expiry times that we show misleading.
+// Beyond maxClockSkew, the expiry times that we show would mislead.
 const maxClockSkew = 2 * time.Minute
 
-// Doctor checks everything that it can, and repairs only indexes and unfinished upgrades.
+// Doctor checks everything that it can, and by itself repairs only indexes and unfinished upgrades.
 func (h Home) Doctor(ctx context.Context, exam Examination) ([]Check, error) {
+	repairs := h.makePrivate(exam)
 	checks := h.checkHome(ctx, exam)
 	if fault.Is(checks[0].err, fault.StoreUnavailable, fault.StoreKey, fault.StoreMoved) {
 		return checks, verdict(checks)
 	}
-	checks = slices.Concat(checks, h.checkLedger(ctx, exam), h.checkConversations(ctx, exam))
+	checks = slices.Concat(repairs, checks, h.checkLedger(ctx, exam), h.checkConversations(ctx, exam))
 	registry, err := h.Connections.Registry(ctx)
 	if err != nil {
 		checks = append(checks, exam.storageFailure("connections", err))
@@ -79,10 +82,10 @@ func (e Examination) needsKeyring(connections []connection.Connection) bool {
 	return slices.ContainsFunc(connections, func(c connection.Connection) bool { return c.Backend == connection.InKeyring && c.LoggedIn() })
 }
 
-// maxAlike bounds the findings under one name.
+// maxAlike is how many failures of one check are listed.
 const maxAlike = 10
 
-// once drops a storage failure that an earlier check met too, and shortens the rest.
+// once lists each damaged or unsafe file once, however many checks met it.
 func once(checks []Check) []Check {
 	seen := map[string]bool{}
 	return shortened(slices.DeleteFunc(checks, func(check Check) bool {

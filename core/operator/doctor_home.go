@@ -55,14 +55,15 @@ func (e Examination) privacyFix(err error) string {
 	case errors.Is(err, stores.ErrOtherOwner):
 		return "Give it to the user who owns the home, with `chown -R`."
 	case errors.Is(err, stores.ErrGroupVolume):
-		return "Kubernetes loosens the modes again at each mount. Set `fsGroupChangePolicy: OnRootMismatch` in the pod's securityContext, and keep the home " +
-			"in a directory below the volume's top. Then make it private once: chmod -R u=rwX,go=,g-s on the home."
+		return fault.KeepVolumePrivate
+	case e.MakePrivate:
+		return "If it is not bailinghub's, move it out of the home. Otherwise make it a real file of this user with mode 0600 and no other hard link, or a directory with 0700."
 	}
-	return "Make it a real file of this user with mode 0600, or a directory with 0700. For modes: chmod -R u=rwX,go= on the home."
+	return fault.MakeHomePrivate
 }
 
-// anonymous leaves enough of a path to find the file. A parser's own words go,
-// since they can quote the record.
+// anonymous shortens paths to what is needed to find the file. It drops the JSON
+// parser's message, which can quote the record.
 func (e Examination) anonymous(summary string) string {
 	if e.Dir != "" {
 		summary = strings.NewReplacer(e.Dir+string(filepath.Separator), "", e.Dir, "the home").Replace(summary)

@@ -75,7 +75,7 @@ func prune(ctx context.Context, g scope.Group, options PruneOptions) (Pruned, er
 			verdict = Pruned{}
 			return nil
 		}
-		// Sending text again is no activity that should spare a conversation.
+		// askHub may have sent text again, which must not make the conversation look recent.
 		tx.Head.UpdatedAt = state.Head.UpdatedAt
 		if verdict, goes = options.judge(tx.State); !goes {
 			return nil
@@ -107,8 +107,8 @@ func (o PruneOptions) judge(state *conversation.State) (verdict Pruned, goes boo
 	return Pruned{Pruned: true, Bytes: head.Outbox.Bytes}, true
 }
 
-// askHub sends again whatever a Hub that was restored from a backup has lost. With
-// a login that has ended there is no way to ask, and its acknowledgement stands.
+// askHub sends again whatever a Hub that was restored from a backup has lost. A login
+// that has ended cannot ask, so the Hub's earlier acknowledgement is trusted.
 func askHub(ctx context.Context, g scope.Group, options PruneOptions) (kept string, err error) {
 	var state *conversation.State
 	err = g.Update(ctx, func(tx *conversation.Tx) error {

@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"bailinghub/core/archive"
@@ -13,22 +14,39 @@ import (
 	"bailinghub/core/fault"
 	"bailinghub/core/ledger"
 	"bailinghub/core/scope"
+	"bailinghub/core/text"
 	"bailinghub/core/words"
 )
 
 const (
-	// loginWarning leaves time for a weekend and a holiday.
-	loginWarning = 5 * 24 * time.Hour
 	// quietTurn is how long a turn may be idle before its host is presumed gone.
 	quietTurn = time.Hour
+	// longestReason is enough to recognise a message.
+	longestReason = 300
 )
+
+// Status is what an operator watches.
+type Status struct {
+	OK     bool    `json:"ok"`
+	Items  []Item  `json:"items"`
+	Logins []Login `json:"logins"`
+	Gaps   []Gap   `json:"archive_gaps"`
+}
 
 // Item is one thing that needs a person, and the command that deals with it.
 type Item struct {
-	Kind         string       `json:"kind"`
-	Conversation string       `json:"conversation,omitempty"`
-	Connection   string       `json:"connection,omitempty"`
+	Kind         string `json:"kind"`
+	Severity     string `json:"severity"`
+	Conversation string `json:"conversation,omitempty"`
+	Connection   string `json:"connection,omitempty"`
+	// Person has the display names of those that the item concerns.
+	Person string `json:"person,omitempty"`
+	Tool   string `json:"tool,omitempty"`
+	// ID is the host's own id of the call.
+	ID           string       `json:"id,omitempty"`
+	Reason       string       `json:"reason,omitempty"`
 	InvocationID string       `json:"invocation_id,omitempty"`
+	ApprovalID   int64        `json:"approval_id,omitzero"`
 	Summary      string       `json:"summary"`
 	Command      fault.Advice `json:"command"`
 	Otherwise    Otherwise    `json:"otherwise,omitzero"`
@@ -41,19 +59,53 @@ type Otherwise struct {
 	Command fault.Advice `json:"command"`
 }
 
-// urgency lists the kinds, the worst first.
-var urgency = [...]string{"damaged", "unknown_outcome", "blocked_scope", "undeliverable", "login", "approval", "rate_limited", "in_progress", "undelivered", "open_turn"}
+// The severities of items.
+const (
+	// Critical means that a write is in doubt, or that work cannot go on.
+	Critical = "critical"
+	// Warning means that work is late, or will soon stop.
+	Warning = "warning"
+	// Info means that work waits as it was meant to.
+	Info = "info"
+)
 
-// Status lists everything that needs a person, from local records alone.
-func (h Home) Status(ctx context.Context) (items []Item, err error) {
-	registry, err := h.Connections.Registry(ctx)
+// Class is a kind of item at one severity.
+type Class struct{ Kind, Severity string }
+
+// Classes lists what an item can be, the worst first. An item has the last severity
+// of its kind unless it sets another.
+func Classes() []Class {
+	return []Class{
+		{"damaged", Critical}, {"unknown_outcome", Critical}, {"blocked_scope", Critical}, {"undeliverable", Critical}, {"unreachable", Critical},
+		{"login", Critical}, {"login", Warning}, {"approval", Info},
+		{"rate_limited", Warning}, {"in_progress", Warning}, {"undelivered", Warning}, {"open_turn", Warning},
+	}
+}
+
+// rank gives each item its severity, and puts the worst first.
+func rank(items []Item) {
+	classes, usual := Classes(), map[string]string{}
+	for _, class := range classes {
+		usual[class.Kind] = class.Severity
+	}
+	for i := range items {
+		items[i].Severity = cmp.Or(items[i].Severity, usual[items[i].Kind])
+	}
+	slices.SortStableFunc(items, func(a, b Item) int {
+		return slices.Index(classes, Class{a.Kind, a.Severity}) - slices.Index(classes, Class{b.Kind, b.Severity})
+	})
+}
+
+// Status lists everything that needs a person. It reads only local records, unless
+// live also has it ask the Hub about each login.
+func (h Home) Status(ctx context.Context, live bool) (*Status, error) {
+	logins, items, err := h.logins(ctx, live)
 	if err != nil {
 		return nil, err
 	}
-	for _, c := range registry.Connections {
-		if item, needed := loginItem(c); needed {
-			items = append(items, item)
-		}
+	gaps, err := h.gaps(ctx)
+	if err != nil {
+		return nil, err
 	}
 	type found struct{ Items []Item }
 	rows, err := Sweep(ctx, h, OnlyPending, func(g scope.Group) (found, error) {
@@ -73,8 +125,8 @@ func (h Home) Status(ctx context.Context) (items []Item, err error) {
 			items = append(items, unreadable(row.Conversation, row.Folder, row.Err))
 		}
 	}
-	slices.SortStableFunc(items, func(a, b Item) int { return slices.Index(urgency[:], a.Kind) - slices.Index(urgency[:], b.Kind) })
-	return items, nil
+	rank(items)
+	return &Status{OK: len(items) == 0, Items: items, Logins: logins, Gaps: gaps}, nil
 }
 
 func unreadable(id, folder string, err error) Item {
@@ -85,26 +137,16 @@ func unreadable(id, folder string, err error) Item {
 	return item
 }
 
-func loginItem(c connection.Connection) (Item, bool) {
-	item := Item{Kind: "login", Connection: c.Name, Command: remedy(fault.RenewLogin, c.Name)}
-	switch left := time.Until(c.ExpiresAt); {
-	case c.CleanupRequired:
-		item.Summary, item.Command = "replaced by a newer login, and not yet revoked", remedy(fault.RemoveLogin, c.Key)
-	case c.Retiring:
-		item.Summary, item.Command = "its logout or removal did not finish", remedy(fault.LogOut, c.Name)
-	case !c.LoggedIn():
-	case c.Rejected != "":
-		item.Summary = "the Hub refused to refresh it (" + c.Rejected + ")"
-	case left <= 0:
-		item.Summary = "the login has ended"
-	case left < loginWarning:
-		item.Summary = "the login ends on " + c.ExpiresAt.UTC().Format("2 Jan 2006 at 15:04 UTC")
+func people(state *conversation.State) string {
+	var labels []string
+	for _, member := range state.Scope.Members {
+		labels = append(labels, member.Label)
 	}
-	return item, item.Summary != ""
+	return strings.Join(slices.Compact(slices.Sorted(slices.Values(labels))), ", ")
 }
 
-// openItems lists a conversation's items. Unless strict, it passes over a turn
-// that is simply under way.
+// openItems lists a conversation's items. A turn that was active within quietTurn
+// counts only if strict is set.
 func openItems(ctx context.Context, g scope.Group, state *conversation.State, strict bool) (items []Item, err error) {
 	head := &state.Head
 	blocked := g.Blocked(ctx, state)
@@ -123,7 +165,7 @@ func openItems(ctx context.Context, g scope.Group, state *conversation.State, st
 	active := head.Turn != nil && !strict && time.Since(head.UpdatedAt) < quietTurn
 	add := func(item Item) {
 		if item.Kind != "" {
-			item.Conversation, item.Since = g.ID, head.UpdatedAt
+			item.Conversation, item.Person, item.Since = g.ID, people(state), head.UpdatedAt
 			items = append(items, item)
 		}
 	}
@@ -133,9 +175,13 @@ func openItems(ctx context.Context, g scope.Group, state *conversation.State, st
 		add(turnItem(state, len(calls) > 0))
 	}
 	unreachable := blocked != nil && head.Closed() || state.Scope.State == conversation.Lost || loginEnded(ctx, g, state)
+	why := reasonsIn(state)
 	for _, call := range calls {
 		item := callItem(g.ID, call, unreachable, blocked != nil || loginRejected(ctx, g, state))
 		item.Conversation, item.InvocationID, item.Since = g.ID, call.ID, call.CreatedAt
+		// Damaged text must not hide an open call.
+		reason, _ := why.of(call)
+		item.Reason = text.Abridge(reason, longestReason)
 		items = append(items, item)
 	}
 	return items, err
@@ -172,22 +218,23 @@ func deliveryItem(state *conversation.State, blocked error, active bool) Item {
 	return Item{}
 }
 
-// onlyOpenTurnWaits reports that the open turn began well, and that all before
-// it has arrived. Its own events go when it completes.
+// onlyOpenTurnWaits reports that the only undelivered events are those of a turn
+// that started normally. They are sent when it completes.
 func onlyOpenTurnWaits(state *conversation.State) bool {
 	head := &state.Head
 	earlierArrived := len(head.Owed) == 0 && head.Outbox.Cursor.Sequence+1 >= head.Turn.FirstEvent
 	return earlierArrived && (head.Turn.Started() || state.Scope.CrossSystem())
 }
 
-// turnItem is for a turn that was left open. It has no Kind if the turn is ours
-// and waits for a call, which has an item of its own.
+// turnItem is for a turn that was left open. It has no Kind if the client runs
+// the turn and it only waits for a call, since that call has an item of its own.
 func turnItem(state *conversation.State, hasOpenCalls bool) Item {
 	id, owner := state.Head.Turn.ID, state.Scope.Owner.Command
 	switch {
 	case owner == "":
+		message, _ := state.UserMessage(id)
 		return Item{
-			Kind: "open_turn", Summary: fmt.Sprintf("turn %q is still open", id),
+			Kind: "open_turn", Summary: fmt.Sprintf("turn %q is still open", id), Reason: text.Abridge(message, longestReason),
 			Command: remedy(fault.CancelTurn, id, state.ID),
 		}
 	case !hasOpenCalls:
@@ -213,7 +260,7 @@ func callItem(conversationID string, call *ledger.Call, unreachable, rejected bo
 	resume := remedy(fault.Resume, call.ID, conversationID)
 	// Only a person can say which, so the line is left for them to finish.
 	judge := remedy(fault.Settle, call.ID, conversationID, ledger.Applied+"|"+ledger.NotApplied)
-	item := Item{Kind: "unknown_outcome", Command: resume}
+	item := Item{Kind: "unknown_outcome", Person: call.Actor.Label, Tool: call.Tool, ID: call.CallID, ApprovalID: call.ApprovalID, Command: resume}
 	switch {
 	case call.MayHaveApplied():
 		item.Summary, item.Command = "may have been applied; check the business system", judge

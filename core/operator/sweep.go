@@ -30,10 +30,11 @@ type Home struct {
 // Reach says which conversations a sweep visits.
 type Reach bool
 
-// OnlyPending costs what is open, and Everything what exists.
 const (
+	// OnlyPending visits only conversations with unfinished work.
 	OnlyPending Reach = false
-	Everything  Reach = true
+	// Everything also visits the finished ones, so it takes longer as a home grows.
+	Everything Reach = true
 )
 
 // Row is one conversation's own result.
@@ -87,7 +88,8 @@ func Sweep[T any](ctx context.Context, home Home, reach Reach, work func(scope.G
 	return rows, cutShort(ctx.Err(), worst, len(listed)-done, len(listed))
 }
 
-// onEachHub gives every Hub workers of its own, so that a silent one cannot take them all.
+// onEachHub gives every Hub workers of its own, so that a Hub that does not
+// answer cannot hold up the others.
 func (h Home) onEachHub(ctx context.Context, listed []conversation.Listed, work func(conversation.Listed)) {
 	var hubs sync.WaitGroup
 	for _, queue := range h.byHub(ctx, listed) {
@@ -109,8 +111,8 @@ func (h Home) onEachHub(ctx context.Context, listed []conversation.Listed, work 
 	hubs.Wait()
 }
 
-// byHub reads no conversation if all logins are on one Hub. Whatever it cannot
-// read is met again, and reported, by the work.
+// byHub groups conversations by their Hub, without reading them if there is only one.
+// It ignores a failure to read, which the sweep's work meets again and reports.
 func (h Home) byHub(ctx context.Context, listed []conversation.Listed) map[string][]conversation.Listed {
 	registry, _ := h.Connections.Registry(ctx)
 	logins := registry.Connections
@@ -128,7 +130,8 @@ func (h Home) byHub(ctx context.Context, listed []conversation.Listed) map[strin
 	return queues
 }
 
-// cutShort lets a worse row set the exit code, without hiding that the sweep was stopped.
+// cutShort is the error of an interrupted sweep. Its message says how much is left,
+// even if a conversation's own failure decides the exit code.
 func cutShort(cause, worst error, untried, total int) error {
 	stopped := fault.From(cause)
 	unfinished := stopped.Code.New("%s, with %d of %d conversations not tried", stopped.Message, untried, total)

@@ -53,6 +53,14 @@ func Cut(s string, limit int) (head, rest string) {
 	return s, ""
 }
 
+// Abridge keeps at most limit units of s, and marks a cut with an ellipsis.
+func Abridge(s string, limit int) string {
+	if head, rest := Cut(s, limit); rest != "" {
+		return head + "…"
+	}
+	return s
+}
+
 // ShowControls replaces the control characters that the Hub refuses with their
 // visible Unicode pictures, one unit for one.
 func ShowControls(s string) string {
