@@ -59,6 +59,11 @@ type Request struct {
 	Paused   func(time.Duration)
 }
 
+type respelling struct {
+	line                         int
+	id, earlierID, earlierRecord string
+}
+
 // batch is a file that has passed every check.
 type batch struct {
 	call.Login
@@ -76,6 +81,8 @@ type batch struct {
 	seed    maphash.Seed
 	// earlier has the conversations in which earlier commands made calls of these rows.
 	earlier map[string]bool
+	// respelled has the new rows whose ids look like those of earlier writes.
+	respelled []respelling
 }
 
 // open checks the whole file, and changes nothing. The caller must close the file.
@@ -124,7 +131,20 @@ func (b *batch) check(ctx context.Context, mapping Mapping) (err error) {
 			Next("Nothing was sent. Put those rows back as they ran, or give them new ids if they are new writes.")
 	}
 	slices.Sort(b.records)
-	return err
+	return cmp.Or(err, b.checkSpellings())
+}
+
+// checkSpellings goes further than `call`, which refuses such an id only with equal
+// arguments. Where Excel has turned 007 into 7 in the id, it has in the arguments too.
+func (b *batch) checkSpellings() error {
+	var found Checked
+	for _, row := range b.respelled {
+		if !b.hasRecord(row.earlierRecord) {
+			found.add(Problem{Line: row.line, Message: fmt.Sprintf("the id %+.100q differs from the earlier %+.100q only in leading zeros or spaces, so the row may have run; "+
+				"restore the earlier id, or give it one that differs by more", row.id, row.earlierID)})
+		}
+	}
+	return found.failure()
 }
 
 // admit asks the ledger about a row that is good in itself.
@@ -139,7 +159,12 @@ func (b *batch) admit(ctx context.Context, row Row) error {
 	if err != nil {
 		return err
 	}
-	result := RowResult{Line: row.Line, ID: row.ID, work: forecast.New || forecast.Unfinished}
+	result := RowResult{Line: row.Line, ID: row.ID, work: forecast.New || forecast.Unfinished || hasAnswerToRead(forecast.Outcome)}
+	for _, earlier := range forecast.Lookalikes() {
+		if forecast.New {
+			b.respelled = append(b.respelled, respelling{row.Line, row.ID, earlier.CallID, earlier.Name()})
+		}
+	}
 	result.set(forecast.Outcome, forecast.Verdict)
 	b.results = append(b.results, result)
 	b.records = append(b.records, maphash.String(b.seed, b.recordOf(row)))
@@ -147,6 +172,11 @@ func (b *batch) admit(ctx context.Context, row Row) error {
 		b.earlier[forecast.Conversation] = true
 	}
 	return nil
+}
+
+// hasAnswerToRead reports a failed row whose reason only the Hub has kept.
+func hasAnswerToRead(outcome invocation.Outcome) bool {
+	return outcome.Settled == "" && slices.Contains([]ledger.State{ledger.BusinessRejected, ledger.RejectedBeforeDispatch, ledger.Unexpected}, outcome.State)
 }
 
 func (b *batch) foresee(ctx context.Context, row Row) (invocation.Forecast, error) {
@@ -163,7 +193,7 @@ func (b *batch) hasRecord(name string) bool {
 func (b *batch) requestFor(row Row) invocation.Request {
 	return invocation.Request{
 		CallID: row.ID, Tool: b.tool.Name, Arguments: row.Arguments, AllowDuplicate: b.request.AllowDuplicate, Expect: b.request.Expect,
-		Separate: b.hasRecord, RowReason: row.Reason, StateOnly: true,
+		Separate: b.hasRecord, RowReason: row.Reason,
 	}
 }
 
@@ -186,6 +216,10 @@ func (b *batch) eachRow(visit func(Row, *RowResult) error) error {
 func Run(ctx context.Context, connections *connection.Manager, request Request) (*Result, error) {
 	ctx = scope.ReusingProofs(ctx)
 	b, err := open(ctx, connections, request)
+	if class := fault.ClassOf(err); err != nil && class != fault.Invalid && class != fault.Conflict {
+		// The rows have not been looked up, and an earlier command may have sent them.
+		err = fault.From(err).Dispatched(fault.DispatchUnknown)
+	}
 	if err != nil {
 		return nil, err
 	}
@@ -200,7 +234,9 @@ func Run(ctx context.Context, connections *connection.Manager, request Request) 
 	result := &Result{Rows: b.results}
 	var stopped error
 	result.Delivered, stopped = b.run(ctx)
-	err = result.conclude(stopped)
+	if err = result.conclude(stopped); err != nil {
+		err = fault.From(err).Dispatched(result.dispatch())
+	}
 	if report != nil {
 		reportErr := b.eachRow(func(row Row, result *RowResult) error { return report.Add(row, result.forReport()) })
 		if reportErr == nil {

@@ -18,6 +18,8 @@ type Rate struct {
 	Window time.Duration
 }
 
+func (r Rate) gap() time.Duration { return r.Window / time.Duration(max(r.Count, 1)) }
+
 // ParseRate reads a rate such as 120/m. An empty one is no limit.
 func ParseRate(written string) (Rate, error) {
 	parts := regexp.MustCompile(`^([1-9][0-9]{0,8}) ?/ ?(s|sec|second|m|min|minute|h|hour)$`).FindStringSubmatch(strings.ToLower(written))
@@ -40,7 +42,8 @@ type pacer struct {
 	// An app's limit is shared, and the Hub does not name it. So one that was counted
 	// holds for trustedCalls, and for four times as many windows each time it is confirmed.
 	trustedCalls, trustedWindows, lastCounted int
-	notBefore                                 time.Time
+	// notBefore is set by a refusal, and nextDue by the user's rate.
+	notBefore, nextDue time.Time
 	// answered has the times of the recent calls that the Hub accepted, oldest first.
 	answered []time.Time
 	inFlight int
@@ -53,13 +56,15 @@ const (
 	recheck = 20 * time.Millisecond
 )
 
-// wait returns when a call may leave. The caller must then call done.
-func (p *pacer) wait(ctx context.Context) error {
+// wait returns when a call may leave, and the caller must then call done. Each pause
+// is first shown to pausing, which may end ctx.
+func (p *pacer) wait(ctx context.Context, pausing func(time.Duration)) error {
 	for ctx.Err() == nil {
 		pause := p.take(time.Now())
 		if pause <= 0 {
 			return nil
 		}
+		pausing(pause)
 		sleep(ctx, pause)
 	}
 	return context.Cause(ctx)
@@ -76,15 +81,14 @@ func sleep(ctx context.Context, pause time.Duration) {
 func (p *pacer) take(now time.Time) time.Duration {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	pause := max(p.notBefore.Sub(now), p.untilRoom(p.asked, now), p.untilRoom(p.learned, now))
+	pause := max(p.notBefore.Sub(now), p.nextDue.Sub(now), p.untilRoom(p.asked, now), p.untilRoom(p.learned, now))
 	if pause > 0 {
 		return pause
 	}
 	p.inFlight++
 	if p.asked.Count > 0 {
 		// Counted from when the call was due, so that small delays do not add up.
-		gap := p.asked.Window / time.Duration(p.asked.Count)
-		p.notBefore = later(p.notBefore, now.Add(-gap)).Add(gap)
+		p.nextDue = later(p.nextDue, now.Add(-p.asked.gap())).Add(p.asked.gap())
 	}
 	return 0
 }
@@ -116,6 +120,8 @@ func (p *pacer) done(now time.Time, accepted bool) {
 		p.answered = p.answered[1:]
 	}
 	if !accepted {
+		// A poll or a replay uses up none of the rate.
+		p.nextDue = p.nextDue.Add(-p.asked.gap())
 		return
 	}
 	p.answered = append(p.answered, now)

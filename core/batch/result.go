@@ -3,6 +3,7 @@ package batch
 import (
 	"cmp"
 	"fmt"
+	"slices"
 
 	"bailinghub/core/fault"
 	"bailinghub/core/invocation"
@@ -44,9 +45,6 @@ type RowResult struct {
 	work bool
 }
 
-// Done reports a row that took effect.
-func (r *RowResult) Done() bool { return r.applied }
-
 func (r *RowResult) set(outcome invocation.Outcome, failure error) {
 	if outcome.ID == "" && r.InvocationID != "" && r.State != ledger.NotDispatched && !fault.Is(failure, fault.IDConflict) {
 		// This attempt did not get as far as the record, which an earlier one read.
@@ -64,9 +62,7 @@ func (r *RowResult) set(outcome invocation.Outcome, failure error) {
 func (r *RowResult) forReport() RowOutcome {
 	outcome := RowOutcome{State: cmp.Or(r.Settled, string(r.State)), InvocationID: r.InvocationID, ApprovalID: r.ApprovalID}
 	if r.Error != nil {
-		if outcome.Error = r.Error.Message; r.Error.Detail != "" {
-			outcome.Error += ": " + r.Error.Detail
-		}
+		outcome.Error = cmp.Or(r.Error.Detail, r.Error.Message)
 	}
 	return outcome
 }
@@ -80,12 +76,27 @@ func (r *Result) counter(row *RowResult) *int {
 		return &r.Unexpected
 	case class == fault.Unknown || row.State == ledger.Unknown && row.Settled == "":
 		return &r.Unknown
+	case row.State == ledger.AwaitingApproval && row.Settled == "":
+		return &r.Pending
 	case class == fault.Refused || class == fault.Conflict || class == fault.Invalid:
 		return &r.Refused
 	case row.State == ledger.NotDispatched:
 		return &r.NotSent
 	}
 	return &r.Pending
+}
+
+const runAgainLater = "Run the same command again later. No row runs twice."
+
+// dispatch speaks of all the rows together.
+func (r *Result) dispatch() fault.Dispatch {
+	switch {
+	case r.Unknown > 0:
+		return fault.DispatchUnknown
+	case r.Executed+r.Unexpected > 0 || slices.ContainsFunc(r.Rows, func(row RowResult) bool { return row.Error != nil && row.Error.Dispatch != fault.NotDispatched }):
+		return fault.Attempted
+	}
+	return fault.NotDispatched
 }
 
 // conclude counts the rows, and returns the failure that most needs attention.
@@ -110,7 +121,7 @@ func (r *Result) conclude(stopped error) error {
 		failure.Message += fmt.Sprintf(" (and %s not done)", words.Count(others, "other row"))
 	}
 	if failure.Code.Class == fault.Pending {
-		return failure.Next("Run the same command again later. No row runs twice.")
+		return failure.Next(runAgainLater)
 	}
 	return failure
 }

@@ -36,6 +36,7 @@ type runner struct {
 
 	mu            sync.Mutex
 	done, outages int
+	polling       bool
 
 	finishing   errgroup.Group
 	undelivered atomic.Bool
@@ -53,6 +54,7 @@ func (b *batch) run(ctx context.Context) (delivered bool, stopped error) {
 		}
 	}
 	r.pass(ctx)
+	r.polling = true
 	deadline := time.Now().Add(b.request.Wait)
 	for poll := firstPoll; r.going.Err() == nil && time.Now().Before(deadline) && r.markPending(); poll = min(2*poll, longestPoll) {
 		sleep(r.going, min(poll, time.Until(deadline)))
@@ -129,7 +131,7 @@ func (r *runner) finishLater(ctx context.Context, conversationID string) {
 
 // runRow repeats a row for as long as a rate limit refuses it.
 func (r *runner) runRow(ctx context.Context, p *part, t task) {
-	for refusals := 1; r.pacer.wait(r.going) == nil; refusals++ {
+	for refusals := 1; r.pacer.wait(r.going, r.pausing) == nil; refusals++ {
 		outcome, err := invocation.InvokeAs(ctx, r.Connections, p, r.requestFor(t.Row))
 		limited := outcome.RetryAfterMS != nil && outcome.State != ledger.Unknown && (fault.ClassOf(err) == fault.Pending || fault.ClassOf(err) == fault.Unavailable)
 		r.pacer.done(time.Now(), !limited && !outcome.Replayed && outcome.State != ledger.NotDispatched)
@@ -140,11 +142,20 @@ func (r *runner) runRow(ctx context.Context, p *part, t task) {
 			return
 		}
 		pause := max(time.Duration(*outcome.RetryAfterMS+1)*time.Millisecond, min(time.Duration(refusals-1)*time.Second, appWindow))
-		if pause > max(longestPause, r.request.Wait) || refusals == mostRefusals {
+		if r.tooLong(pause) || refusals == mostRefusals {
 			r.stop(atLine(t.Line, err))
 		} else if r.pacer.refused(time.Now(), pause, outcome.Limit) && r.request.Paused != nil {
 			r.request.Paused(pause)
 		}
+	}
+}
+
+func (r *runner) tooLong(pause time.Duration) bool { return pause > max(longestPause, r.request.Wait) }
+
+// pausing stops the batch before a limit that it has learned would hold it up for hours.
+func (r *runner) pausing(pause time.Duration) {
+	if r.tooLong(pause) {
+		r.stop(fault.RateLimited.New("the rate limit allows no further row for %s", pause.Round(time.Minute)).Next(runAgainLater))
 	}
 }
 
@@ -159,6 +170,8 @@ func (r *runner) judge(t task, outcome invocation.Outcome, err error, own bool) 
 	switch {
 	case class == fault.Storage, class == fault.Bug, own && (class == fault.Blocked || fault.Is(err, fault.CapabilityChanged) || fault.Is(err, fault.ToolNotFound)):
 		r.stop(atLine(t.Line, err))
+	case r.polling:
+		// The wait has its own end, and a poll that fails leaves nothing unknown.
 	case cause == fault.Unavailable || class == fault.Unknown && !outcome.Replayed:
 		if r.outages++; r.outages >= mostOutages {
 			r.stop(atLine(t.Line, err))

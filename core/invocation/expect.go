@@ -2,6 +2,7 @@ package invocation
 
 import (
 	"regexp"
+	"strings"
 	"sync"
 
 	"github.com/tidwall/gjson"
@@ -12,7 +13,7 @@ import (
 // gjson takes any text as a condition, and one that it misreads would mark every
 // call unexpected after it has run. So only one plain comparison is allowed.
 var conditionForm = sync.OnceValue(func() *regexp.Regexp {
-	return regexp.MustCompile(`^\s*[^\s=!<>%()"'&|$][^\s=!<>%()"'&|]*\s*(==|!=|<=|>=|!%|[=<>%])\s*("([^"\\]|\\.)*"|[^\s=!<>()"'&|]+)\s*$`)
+	return regexp.MustCompile(`^\s*([^\s=!<>%()"'&|$][^\s=!<>%()"'&|]*)\s*(==|!=|<=|>=|!%|[=<>%])\s*("(?:[^"\\]|\\.)*"|[^\s=!<>()"'&|]+)\s*$`)
 })
 
 // CheckCondition refuses a condition on a result that could not work. An empty one is none.
@@ -24,7 +25,28 @@ func CheckCondition(condition string) error {
 		Next(`Write it like code==0, success==true or data.status=="done".`)
 }
 
-// meets is false for a result that is not JSON, or lacks the field.
 func meets(result, condition string) bool {
-	return gjson.Valid(result) && gjson.Get("["+result+"]", "#("+condition+")").Exists()
+	parts := conditionForm().FindStringSubmatch(condition)
+	if parts == nil || !gjson.Valid(result) {
+		return false
+	}
+	field, operator, value := gjson.Get(result, parts[1]), parts[2], parts[3]
+	sameType := field.Type == gjson.String
+	switch {
+	case strings.HasSuffix(operator, "%"):
+	case value == "null":
+		return (field.Type == gjson.Null) == (operator != "!=")
+	case value == "true" || value == "false":
+		sameType = field.IsBool()
+	case isNumber(value):
+		if isNumber(field.Str) {
+			field.Raw = field.Str
+		}
+		sameType = isNumber(field.Raw)
+	}
+	return sameType && gjson.Get(`[{"field":`+field.Raw+"}]", "#(field"+operator+value+")").Exists()
+}
+
+func isNumber(written string) bool {
+	return gjson.Valid(written) && gjson.Parse(written).Type == gjson.Number
 }

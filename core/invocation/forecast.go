@@ -11,6 +11,7 @@ import (
 	"bailinghub/core/conversation"
 	"bailinghub/core/fault"
 	"bailinghub/core/hub"
+	"bailinghub/core/ledger"
 )
 
 // Forecast is what the ledger says about a request that has not been made.
@@ -51,6 +52,9 @@ func Foresee(ctx context.Context, connections *connection.Manager, caller Caller
 func (f Forecast) Vet(ctx context.Context, member conversation.Member, tools *hub.ToolList) error {
 	return f.sender.vet(ctx, member, tools)
 }
+
+// Lookalikes are the tool's writes whose ids differ from the request's only in spelling.
+func (f Forecast) Lookalikes() []*ledger.Call { return f.sender.lookalikeWrites() }
 
 // Arguments is what a request that has passed Vet would send.
 func (f Forecast) Arguments() jsontext.Value { return f.sender.arguments }

@@ -23,14 +23,21 @@ func (s *sender) checkNewID() error {
 	if err := hostid.CheckNew("call id", s.request.CallID); err != nil {
 		return err
 	}
-	for _, other := range s.lookalikes {
-		if !other.NeverRan() && !other.Rejected() && !other.ReadOnly && s.argumentsIfSame(other) != nil {
+	for _, other := range s.lookalikeWrites() {
+		if s.argumentsIfSame(other) != nil {
 			s.duplicateOf = other.ID
 			return fault.InvalidInput.New("the id %+q differs from the earlier %+q only in leading zeros, spaces or invisible characters, and has the same arguments", s.id.Name, other.CallID).
 				Next("If it is the same write, use the earlier id. If it is another one, give it an id that differs by more.")
 		}
 	}
 	return nil
+}
+
+// lookalikeWrites are the tool's writes that may have run under another spelling of the id.
+func (s *sender) lookalikeWrites() []*ledger.Call {
+	return slices.DeleteFunc(slices.Clone(s.lookalikes), func(other *ledger.Call) bool {
+		return other.NeverRan() || other.Rejected() || other.ReadOnly || other.Tool != s.request.Tool && other.Alias != s.request.Tool
+	})
 }
 
 // Vet says why a request cannot run as this member with this catalog, if it cannot.

@@ -35,8 +35,6 @@ type Request struct {
 	// rows, which are separate writes even where they are equal.
 	Separate  func(record string) bool
 	RowReason string
-	// StateOnly spares the request that would fetch a finished call's text.
-	StateOnly bool
 }
 
 // Caller is whoever makes calls: a host in its turn, `call` or an MCP server.
@@ -268,8 +266,6 @@ func (s *sender) open(ctx context.Context, call *ledger.Call) (state *conversati
 func (s *sender) continueCall(ctx context.Context) error {
 	if s.call.Unfinished() {
 		s.call.Expect = cmp.Or(s.request.Expect, s.call.Expect)
-	} else if s.request.StateOnly {
-		return nil
 	}
 	state, err := s.open(ctx, s.call)
 	if err != nil {
