@@ -17,7 +17,7 @@ func TestNewIDsMustShowAllTheirCharacters(t *testing.T) {
 func TestPlain(t *testing.T) {
 	for id, want := range map[string]string{
 		"007": "7", "0": "0", "000": "0", "100": "100", "1007": "1007", "count-0412-007": "count-412-7", "A007b010": "A7b10",
-		"\uFEFFrow\u00A01 ": "row1", "0\u200B07": "7",
+		"\uFEFFrow\u00A01\u0020\u200B": "row1", "0\u200B07": "7",
 	} {
 		if got := Plain(id); got != want {
 			t.Errorf("%+q gives %+q, want %q", id, got, want)

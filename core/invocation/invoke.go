@@ -91,6 +91,7 @@ func errOtherCall() error {
 	return fault.IDConflict.New("this call id was used with another authorization, tool or arguments")
 }
 
+// InvokeAs is Invoke for any caller.
 func InvokeAs(ctx context.Context, connections *connection.Manager, caller Caller, request Request) (Outcome, error) {
 	s, err := newSender(connections, caller, request)
 	if err != nil {

@@ -80,7 +80,7 @@ func (r *report) outcome() Outcome {
 	if data := jsontext.Value(r.text); data.IsValid() && (!o.Truncated || data.Kind() != '0') {
 		o.Data = data
 	}
-	if call.State == ledger.AwaitingApproval {
+	if call.State == ledger.AwaitingApproval && call.Settled != ledger.Cancelled {
 		o.Approval = cmp.Or(r.approval, "pending")
 	}
 	if call.RateLimited() && call.Unfinished() {

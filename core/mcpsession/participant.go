@@ -46,7 +46,9 @@ type participant struct {
 	membership sync.Mutex
 	// release ends the lock that shows other processes that this server lives.
 	release func()
-	left    bool
+	// held carries that lock.
+	held context.Context
+	left bool
 }
 
 // briefing is what a model is told once in each turn.

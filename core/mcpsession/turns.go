@@ -81,8 +81,13 @@ func (p *participant) join(ctx context.Context, change func(*conversation.Tx) er
 	if p.left {
 		return fault.TurnClosed.New("this server has left the conversation")
 	}
+	if p.release != nil && stores.CheckLocks(p.held) != nil {
+		// A database takes a lock back when its connection is cut.
+		p.release()
+		p.release = nil
+	}
 	if p.release == nil {
-		if _, p.release, err = p.LockServer(ctx, p.name, stores.Forever); err != nil {
+		if p.held, p.release, err = p.LockServer(stores.WithoutLocks(ctx), p.name, stores.Forever); err != nil {
 			return err
 		}
 	}
