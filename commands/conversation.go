@@ -35,7 +35,7 @@ func conversationCommand() *command {
 			example: "bailinghub conversation prune --older-than 30d --dry-run",
 			flags: []cli.Flag{
 				durationFlag("older-than", "only conversations idle for this `DURATION`"), boolFlag("dry-run", "only show what would go"),
-				boolFlag("include-abandoned", "also delete abandoned text, which the Hub never got"),
+				boolFlag("include-abandoned", "also delete text that the Hub never got, or cannot be asked about"),
 			},
 			run: runConversationPrune,
 		}},

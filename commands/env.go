@@ -65,6 +65,9 @@ func (e *Env) expandTilde(value string) string {
 // chosenHome is the directory that BAILINGHUB_HOME names.
 func (e *Env) chosenHome() (string, error) {
 	written, home := e.variable("HOME"), e.pathVariable("HOME")
+	if strings.Contains(written, "://") {
+		return "", fault.InvalidInput.New("BAILINGHUB_HOME must be a directory").Next("Put a database's address in BAILINGHUB_STORE.")
+	}
 	if strings.HasPrefix(home, "~") {
 		return "", fault.InvalidInput.New("the ~ in BAILINGHUB_HOME cannot be expanded").Detailed("%s", written).
 			Next("Set BAILINGHUB_HOME to a full path.")

@@ -97,3 +97,15 @@ func TestMCPTranscriptLeavesAnotherServersTurnOpen(t *testing.T) {
 	other.quit()
 	o.wantTranscript("Refund it.", "Hello.", "Good day.", "(completed)")
 }
+
+func TestMCPTranscriptKeepsEqualTextInASharedTurn(t *testing.T) {
+	o := newHarness(t)
+	h, other := o.serveMCP("--connection shop"), o.serveMCP("--connection shop")
+	other.call(mcpStart, `"user_input":"yes"`, "recorded", "true")
+	h.call(mcpFinish, `"content":"Done."`, "recorded", "true")
+	h.call(mcpStart, `"user_input":"yes"`, "recorded", "true")
+	h.call(mcpFinish, `"content":"Done."`, "recorded", "true")
+	h.quit()
+	other.quit()
+	o.wantTranscript("yes", "Done.", "yes", "Done.", "(completed)")
+}

@@ -35,7 +35,7 @@ var (
 	TargetNotOpen          = define("target_not_open", Invalid, "Across systems, a target must be searched before it is used.", "Search the capabilities with this authorization_ref first.")
 	ToolConflict           = define("tool_conflict", Refused, "One name is declared in different ways, so it is withheld.", "Use another tool, or a conversation with one authorization.")
 	CapabilityChanged      = define("capability_changed", Conflict, "The tool was changed or withdrawn after it was loaded.", searchAgain)
-	InvalidArguments       = define("invalid_arguments", Invalid, "The arguments are not a JSON object that would arrive unchanged.", "Correct the arguments and call again.")
+	InvalidArguments       = define("invalid_arguments", Invalid, "The arguments do not fit the tool's schema, or are not a JSON object that would arrive unchanged.", "Correct the arguments and call again.")
 	CallIDRequired         = define("call_id_required", Invalid, "A tool that writes needs an id, which makes a repeat safe.", "Give the call an id that stays the same when it is repeated.")
 	NotReadOnly            = define("not_read_only", Invalid, "An MCP model gave a write to the tool for reads.", "Nothing was done. If the user wants this change, use invoke_business_tool.")
 	DuplicateWrite         = define("duplicate_write", Conflict, "An equal write is open, or already ran in this turn.", "Do not repeat it. Inspect or resume the original invocation.")

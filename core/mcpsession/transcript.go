@@ -34,6 +34,7 @@ func (p *participant) recordRequest(ctx context.Context, input requestInput) (*r
 	}
 	p.starting.Lock()
 	defer p.starting.Unlock()
+	p.answer = ""
 	if _, err := p.start(ctx, message); err != nil {
 		return nil, err
 	}
@@ -49,7 +50,7 @@ func checkText(name, content string) error {
 
 // makeWayFor ends the open turn. If that must stay open, the message joins it.
 func (p *participant) makeWayFor(tx *conversation.Tx, message string) error {
-	if open := tx.Head.Turn; open.MessageDigest == tx.Head.Digest(message) && !madeCalls(open) {
+	if open := tx.Head.Turn; open.MessageDigest == tx.Head.Digest(message) && onlyBegan(&tx.Head) {
 		return nil
 	}
 	if p.worksAlone(tx) {
@@ -57,16 +58,22 @@ func (p *participant) makeWayFor(tx *conversation.Tx, message string) error {
 			return err
 		}
 	}
-	return addMessage(tx, rand.Text(), hub.UserMessage, message)
+	return addMessage(tx, hub.UserMessage, message)
 }
 
-func madeCalls(turn *conversation.Turn) bool {
-	for _, run := range turn.Runs {
+// onlyBegan reports an open turn with no call and no text after its first message,
+// so that the same message again is a retry.
+func onlyBegan(head *conversation.Head) bool {
+	lastEvent := head.Turn.FirstEvent + 1
+	for _, run := range head.Turn.Runs {
 		if run.Calls > 0 {
-			return true
+			return false
+		}
+		if run.ID != "" {
+			lastEvent++
 		}
 	}
-	return false
+	return head.Outbox.Events <= lastEvent
 }
 
 // worksAlone reports that no other server, and no other call to this one, uses the open turn.
@@ -74,11 +81,12 @@ func (p *participant) worksAlone(tx *conversation.Tx) bool {
 	return p.calls.Load() == 1 && len(tx.Head.Servers) == 1
 }
 
-func addMessage(tx *conversation.Tx, id, kind, content string) error {
+// addMessage never takes equal text for a retry, since people do say "yes" twice.
+func addMessage(tx *conversation.Tx, kind, content string) error {
 	if err := tx.RequireRoom(content); err != nil {
 		return err
 	}
-	_, err := tx.AddMessage(tx.Head.Turn, id, kind, content)
+	_, err := tx.AddMessage(tx.Head.Turn, rand.Text(), kind, content)
 	return err
 }
 
@@ -124,7 +132,7 @@ func (p *participant) saveAnswer(ctx context.Context, input answerInput) error {
 				return err
 			}
 		}
-		return addMessage(tx, tx.Head.MessageDigest(hub.AssistantMessage, input.Content), hub.AssistantMessage, input.Content)
+		return addMessage(tx, hub.AssistantMessage, input.Content)
 	})
 	if err == nil {
 		p.answer = input.Content

@@ -99,7 +99,13 @@ func (h HostTurn) invoke(ctx context.Context, state *conversation.State, call ca
 	input := call.Input.Clone()
 	_ = input.Canonicalize()
 	request.CallID = call.ID + "#" + state.Head.Digest("call", call.Name, string(input))
-	return invocation.Invoke(ctx, h.Group, h.TurnID, request)
+	earlier, _, _ := h.Group.Ledger().Find(ctx, state.CallID(h.TurnID, request.CallID))
+	outcome, err := invocation.Invoke(ctx, h.Group, h.TurnID, request)
+	if earlier != nil && outcome.State == ledger.NotDispatched && fault.Is(err, fault.CapabilityChanged) {
+		// The usual advice would bring the model back here for ever.
+		err = fault.IDConflict.New("this call was first made before its tool changed, and cannot run in this turn")
+	}
+	return outcome, err
 }
 
 // reachSystem finds the member that an unwrapped call is for. If the tool was kept

@@ -6,6 +6,7 @@ import (
 	"crypto/rand"
 	"errors"
 	"math"
+	"slices"
 	"strings"
 	"time"
 
@@ -136,9 +137,16 @@ func (m *move) run(ctx context.Context, tokens string) error {
 		return err
 	}
 	whole := there.Stage == copied && there.ID == m.ID
+	if m.Stage == left && there.Stage != "" && !whole {
+		// The target has moved on, perhaps back to this machine's keyring.
+		return m.refusal()
+	}
 	if m.Stage != left && !whole {
 		if there.Stage != "" && there.Stage != copying {
 			return m.notEmpty()
+		}
+		if err := m.requireOnlyOwnEntries(ctx); err != nil {
+			return err
 		}
 		if err := m.copy(ctx, tokens, there.Stage == copying); err != nil {
 			return err
@@ -258,6 +266,17 @@ func (m *move) claimTarget(ctx context.Context, takeOver bool) error {
 func (m *move) requireEmptyTarget(ctx context.Context) error {
 	for key, err := range m.target.Keys(ctx) {
 		if err != nil || key != stores.MoveKey {
+			return cmp.Or(err, m.notEmpty())
+		}
+	}
+	return nil
+}
+
+// requireOnlyOwnEntries keeps a repeated move from clearing away what a person has
+// put beside its earlier, unfinished copy.
+func (m *move) requireOnlyOwnEntries(ctx context.Context) error {
+	for key, err := range m.target.Keys(ctx) {
+		if top, _, _ := strings.Cut(key, "/"); err != nil || !slices.Contains(ownEntries(), top) {
 			return cmp.Or(err, m.notEmpty())
 		}
 	}

@@ -29,5 +29,5 @@ func Excerpt(s string) string {
 
 // HidePassword hides the user and password in what may be a database's address.
 func HidePassword(s string) string {
-	return regexp.MustCompile(`(://).*(@)|(password=)[^&]*`).ReplaceAllString(s, "$1$3[redacted]$2")
+	return regexp.MustCompile(`(://).*(@)|(password=)[^&]*|(:)[^/\\\s]*(@)`).ReplaceAllString(s, "$1$3$4[redacted]$2$5")
 }

@@ -39,6 +39,9 @@ func parseAddress(raw string) (address, error) {
 	if err != nil || u.Fragment != "" || strings.Contains(u.EscapedPath()+u.RawQuery, "@") {
 		return address{}, errors.New("its special characters must be percent-encoded")
 	}
+	if strings.ContainsAny(u.Path+u.User.Username(), "=:") {
+		return address{}, errors.New("its user or database has = or : in its name; parameters follow a ?, and the password a plain :")
+	}
 	a := address{store: cmp.Or(query.Get("store"), "default")}
 	if !regexp.MustCompile(`^[a-z0-9][a-z0-9_-]{0,63}$`).MatchString(a.store) {
 		return address{}, errors.New("its store must be 1-64 lower-case letters, digits, _ or -")

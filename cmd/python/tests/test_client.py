@@ -55,6 +55,20 @@ def test_a_turn_ends_as_its_body_does(sandbox, hub, cause, status):
     assert transcript(sandbox) == ["Hello", status]
 
 
+def test_a_turn_stays_open_for_a_step_that_can_be_repeated(sandbox, hub):
+    def note():
+        with hub.turn("c", "1", "Hello", scope=sandbox.key) as turn:
+            return turn.invoke("order_note_add", NOTE, id="note")
+
+    sandbox.run("fault", "drop-request", "--times=-1")
+    with pytest.raises(bailinghub.OutcomeUnknown):
+        note()
+    sandbox.run("fault", "clear")
+    assert note().state == "executed"
+    assert len(sandbox.state()["effects"]) == 1
+    assert transcript(sandbox) == ["Hello", "completed"]
+
+
 def test_the_bodys_error_outlives_a_failure_to_end_the_turn(sandbox, hub, caplog):
     with pytest.raises(ValueError), hub.turn("c", "1", "Hello", scope=sandbox.key):
         sandbox.run("revoke", "--account=alice")

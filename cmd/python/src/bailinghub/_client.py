@@ -179,7 +179,7 @@ class AsyncClient:
         seen: set[tuple[str, str, Any]] = set()
         while True:
             (result,) = await commands.collect([commands.server.send(args, "")])
-            if result.exit == 3:
+            if result.exit == 3 or Error(result).code in ("store_moved", "store_key"):
                 check(result)
             if (now := str(Error(result))) and now != trouble:
                 log.warning("%s", now)

@@ -37,7 +37,7 @@ class Refused(Error):
 
 
 class Unavailable(Error):
-    """Exit 6. No business action was sent; repeat with the same ids."""
+    """Exit 6. This call, or the rest of a batch, was not sent; repeat it."""
 
 
 class OutcomeUnknown(Error):

@@ -82,6 +82,9 @@ class AsyncTurn:
         if cause is None:
             await self.complete()
             return
+        if isinstance(cause, Error) and cause.retryable:
+            # Its advice is to repeat the step, which only an open turn allows.
+            return
         try:
             failed = isinstance(cause, Exception)
             await self.complete(status="failed" if failed else "cancelled")
@@ -176,7 +179,8 @@ class AsyncTurn:
     def _require_open(self) -> None:
         if self.closed:
             problem = "this turn ended before it had an answer"
-            raise Conflict(failure(10, "turn_closed", problem, "Start a new turn."))
+            advice = "Its writes may have run. Check them before you ask again."
+            raise Conflict(failure(10, "turn_closed", problem, advice))
 
     def _line(self, command: str, *positional: str, **flags: object) -> list[str]:
         ids = {"conversation": self.conversation, "turn": self.id}
