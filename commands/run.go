@@ -74,7 +74,7 @@ func (s *step) dispatch() (outcome result, err error) {
 	return outcome, err
 }
 
-// cliCommand is c and its children as urfave/cli routes them. Its own help stays
+// cliCommand is c and its child on the line, as urfave/cli routes them. Its own help stays
 // off: that prints on stdout after an error, and is shared by all goroutines.
 func (s *step) cliCommand(c *command, outcome *result) *cli.Command {
 	routed := &cli.Command{
@@ -87,7 +87,9 @@ func (s *step) cliCommand(c *command, outcome *result) *cli.Command {
 		},
 	}
 	for _, child := range c.children {
-		routed.Subcommands = append(routed.Subcommands, s.cliCommand(child, outcome))
+		if slices.Contains(s.line.path, child) {
+			routed.Subcommands = append(routed.Subcommands, s.cliCommand(child, outcome))
+		}
 	}
 	return routed
 }

@@ -3,6 +3,7 @@ package commands
 import (
 	"bytes"
 	"context"
+	"runtime/debug"
 	"strings"
 
 	"bailinghub/commands/serve"
@@ -14,8 +15,14 @@ func serveCommand() *command {
 		about: "Each line is a request with the method run and the params {args, stdin}. Its answer has {exit, document, stderr}.\n" +
 			"Requests run side by side, and the method cancel with {id} stops one. At the end of input it answers what it has read, and exits.",
 		example: `echo '{"jsonrpc":"2.0","id":1,"method":"run","params":{"args":["status"]}}' | bailinghub serve`,
-		run:     func(s *step) (result, error) { return silence, serve.Serve(s.ctx, s.Stdin, s.Stdout, s.runServed) },
+		run:     runServe,
 	}
+}
+
+func runServe(s *step) (result, error) {
+	// So little stays in memory between commands that Go's default would collect every few of them.
+	debug.SetGCPercent(300)
+	return silence, serve.Serve(s.ctx, s.Stdin, s.Stdout, s.runServed)
 }
 
 // runServed runs one command as a process of its own would, but on this one's client.

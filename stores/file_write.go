@@ -17,12 +17,20 @@ var syncFile = (*os.File).Sync
 
 // Write implements Backend: temporary file, sync, rename, directory sync.
 func (f *Files) Write(ctx context.Context, key string, data []byte) error {
+	return f.write(ctx, key, data, false)
+}
+
+// write takes replacing to mean that key has a value, whose directory is therefore durable.
+func (f *Files) write(ctx context.Context, key string, data []byte, replacing bool) error {
 	name, err := f.locateToChange(ctx, key, true)
 	if err != nil {
 		return err
 	}
 	dir, temp := filepath.Dir(name), name+tempSuffix
-	if err = f.syncPathTo(dir); err == nil {
+	if !replacing {
+		err = f.syncPathTo(dir)
+	}
+	if err == nil {
 		err = writeSynced(temp, data)
 	}
 	if err == nil {
@@ -44,7 +52,7 @@ func (f *Files) Swap(ctx context.Context, key string, old, data []byte) error {
 	if err := cmp.Or(CheckLocks(ctx), Expect(ctx, f, key, old)); err != nil {
 		return err
 	}
-	return f.Write(ctx, key, data)
+	return f.write(ctx, key, data, old != nil)
 }
 
 // Reserve implements Reserver by filling the temporary file, whose blocks the

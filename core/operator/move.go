@@ -276,8 +276,14 @@ func (m *move) requireEmptyTarget(ctx context.Context) error {
 // put beside its earlier, unfinished copy.
 func (m *move) requireOnlyOwnEntries(ctx context.Context) error {
 	for key, err := range m.target.Keys(ctx) {
-		if top, _, _ := strings.Cut(key, "/"); err != nil || !slices.Contains(ownEntries(), top) {
-			return cmp.Or(err, m.notEmpty())
+		if err != nil {
+			return err
+		}
+		if top, _, _ := strings.Cut(key, "/"); slices.Contains(ownEntries(), top) {
+			continue
+		}
+		if _, err := m.source.Peek(ctx, key, 0); err != nil {
+			return m.notEmpty()
 		}
 	}
 	return nil
