@@ -7,9 +7,11 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"regexp"
 	"strings"
 	"sync"
 	"sync/atomic"
+	"syscall"
 	"time"
 
 	"github.com/go-json-experiment/json"
@@ -21,6 +23,7 @@ const conversationsAtOnce = 16
 // serveProcess is a running `bailinghub serve`, for any number of goroutines.
 type serveProcess struct {
 	pid    int
+	stderr *os.File
 	stdin  io.Writer
 	lastID atomic.Int64
 	// waiting has a channel for each request's answer, by id.
@@ -34,14 +37,16 @@ func (h *host) startServe() *serveProcess {
 	delete(env, "BAILINGHUB_CONVERSATION")
 	delete(env, "BAILINGHUB_TURN")
 	cmd := h.command(env, "serve")
-	cmd.Stderr = os.Stderr
+	stderr := must(os.CreateTemp(h.dir, "stderr"))
+	cmd.Stderr = stderr
 	stdin, stdout := must(cmd.StdinPipe()), bufio.NewReader(must(cmd.StdoutPipe()))
 	check(cmd.Start())
-	s := &serveProcess{pid: cmd.Process.Pid, stdin: stdin, ended: make(chan struct{})}
+	s := &serveProcess{pid: cmd.Process.Pid, stderr: stderr, stdin: stdin, ended: make(chan struct{})}
 	h.cleanups = append(h.cleanups, func() {
 		_ = stdin.Close()
 		<-s.ended
 		_ = cmd.Wait()
+		_ = stderr.Close()
 	})
 	go func() {
 		defer close(s.ended)
@@ -72,7 +77,7 @@ func (s *serveProcess) run(args []string) (exit int, document gjson.Result) {
 	}
 	result := gjson.Get(line, "result")
 	if !result.Get("exit").Exists() {
-		failf("serve gave %.60q no result: %s", args, line)
+		failf("serve gave %.60q no result: %s%s", args, line, must(os.ReadFile(s.stderr.Name())))
 	}
 	return int(result.Get("exit").Int()), result.Get("document")
 }
@@ -127,21 +132,22 @@ func measureServedWriteRate(b *bench) {
 // depend on how many requests happen to overlap.
 func measureServeGrowth(b *bench) {
 	h := b.logIn(b.startHub("--tls"), "", 1, nil)
-	served, requests := h.startServe(), b.size(100_000)
-	sendUntil := func(total int) resources {
+	requests := b.size(100_000)
+	resourcesAfter := func(total int) resources {
+		served := h.startServe()
 		inParallel(conversationsAtOnce, func(int) {
 			for served.lastID.Load() < int64(total) {
 				h.untimed().converseThrough(served)
 			}
 		})
-		return resourcesOf(served.pid)
+		return served.endWithResources()
 	}
-	warm := sendUntil(requests / 10)
-	late := sendUntil(int(served.lastID.Load()) + requests)
+	warm, late := resourcesAfter(requests/20), resourcesAfter(requests)
+	early := " after " + showCount(requests/20)
 	after := "`serve` after " + showCount(requests) + " requests: "
-	b.add(row{after + "descriptors", fmt.Sprint(late.descriptors), fmt.Sprint(warm.descriptors, " after warm-up"), "no growth", late.descriptors <= warm.descriptors})
-	b.add(row{after + "threads", fmt.Sprint(late.threads), fmt.Sprint(warm.threads, " after warm-up"), "no growth", late.threads <= warm.threads})
-	b.add(row{after + "resident memory", showBytes(late.resident), showBytes(warm.resident) + " after warm-up", "≤ 48 MiB", late.resident <= largeMemory})
+	b.add(row{after + "descriptors", fmt.Sprint(late.descriptors), fmt.Sprint(warm.descriptors, early), "no growth", late.descriptors <= warm.descriptors})
+	b.add(row{after + "goroutines", fmt.Sprint(late.goroutines), fmt.Sprint(warm.goroutines, early), "no growth", late.goroutines <= warm.goroutines})
+	b.add(row{after + "resident memory", showBytes(late.resident), showBytes(warm.resident) + early, "≤ 48 MiB", late.resident <= largeMemory})
 }
 
 // converseThrough holds a new conversation of five turns, in which some requests fail.
@@ -167,15 +173,23 @@ func (h *host) converseThrough(served *serveProcess) {
 }
 
 type resources struct {
-	descriptors, threads int
-	resident             int64
+	descriptors, goroutines int
+	resident                int64
 }
 
-// resourcesOf needs Linux.
-func resourcesOf(pid int) resources {
+// endWithResources needs Linux. It ends the process, since only SIGQUIT makes it list its goroutines.
+func (s *serveProcess) endWithResources() resources {
 	var kibibytes int64
-	dir := fmt.Sprintf("/proc/%d/", pid)
+	dir := fmt.Sprintf("/proc/%d/", s.pid)
 	_, resident, _ := strings.Cut(string(must(os.ReadFile(dir+"status"))), "VmRSS:")
 	must(fmt.Sscan(resident, &kibibytes))
-	return resources{len(must(os.ReadDir(dir + "fd"))), len(must(os.ReadDir(dir + "task"))), kibibytes << 10}
+	descriptors := len(must(os.ReadDir(dir + "fd")))
+	check(syscall.Kill(s.pid, syscall.SIGQUIT))
+	<-s.ended
+	// Number 0 is a thread's own stack.
+	goroutines := regexp.MustCompile(`(?m)^goroutine [1-9]`).FindAll(must(os.ReadFile(s.stderr.Name())), -1)
+	if goroutines == nil {
+		failf("serve listed no goroutines")
+	}
+	return resources{descriptors, len(goroutines), kibibytes << 10}
 }
