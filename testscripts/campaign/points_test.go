@@ -78,7 +78,7 @@ func (tr trial) strike(s *stage, cmd command) (r *run) {
 	switch {
 	case slices.Contains(powerCuts, tr.fault.mishap) && !cmd.listens():
 		// In a shuffled order, any subset of parallel writes can be the ones that land.
-		interleave(tr.random, []actor{func(pause func(string)) { r = s.runWith(cmd, tr.fault, pause) }})
+		interleave(rand.New(rand.NewPCG(tr.random.Uint64(), 0)), []actor{func(pause func(string)) { r = s.runWith(cmd, tr.fault, pause) }})
 	case tr.fault.mishap == nearlyFull && tr.scenario.makesRoom:
 		before := s.blocksUsed()
 		r = s.runWith(cmd, tr.fault, nil)
