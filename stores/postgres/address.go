@@ -40,7 +40,7 @@ func parseAddress(raw string) (address, error) {
 		return address{}, errors.New("its special characters must be percent-encoded")
 	}
 	if strings.ContainsAny(u.Path+u.User.Username(), "=:") {
-		return address{}, errors.New("its user or database has = or : in its name; parameters follow a ?, and the password a plain :")
+		return address{}, errors.New("its user or database has = or : in its name; parameters follow a question mark, and the password a plain colon")
 	}
 	a := address{store: cmp.Or(query.Get("store"), "default")}
 	if !regexp.MustCompile(`^[a-z0-9][a-z0-9_-]{0,63}$`).MatchString(a.store) {
