@@ -33,6 +33,7 @@ func batchCommand() *command {
 }
 
 func runBatch(s *step) (result, error) {
+	overlapDiskWaits()
 	request, err := s.batchRequest()
 	if err != nil {
 		return result{}, err

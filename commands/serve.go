@@ -3,7 +3,6 @@ package commands
 import (
 	"bytes"
 	"context"
-	"runtime/debug"
 	"strings"
 
 	"bailinghub/commands/serve"
@@ -20,8 +19,7 @@ func serveCommand() *command {
 }
 
 func runServe(s *step) (result, error) {
-	// So little stays in memory between commands that Go's default would collect every few of them.
-	debug.SetGCPercent(300)
+	overlapDiskWaits()
 	return silence, serve.Serve(s.ctx, s.Stdin, s.Stdout, s.runServed)
 }
 
