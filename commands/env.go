@@ -2,7 +2,9 @@ package commands
 
 import (
 	"context"
+	"errors"
 	"io"
+	"io/fs"
 	"net/http"
 	"os"
 	"path/filepath"
@@ -115,10 +117,25 @@ func (e *Env) openClient() (*client.Client, error) {
 	case config.Database != "":
 		config.Keys, err = e.storeKeys()
 	default:
-		config.Home, err = e.homeDir()
+		if config.Home, err = e.homeDir(); err == nil {
+			err = e.refuseHomeForDatabase(config.Home)
+		}
 	}
 	if err != nil {
 		return nil, err
 	}
 	return client.Open(config)
+}
+
+// refuseHomeForDatabase keeps a replica whose BAILINGHUB_STORE came out empty from starting a
+// store of its own. A home that exists may have the key beside it, for a move.
+func (e *Env) refuseHomeForDatabase(home string) error {
+	if e.variable("STORE_KEY") == "" && e.variable("STORE_KEY_FILE") == "" {
+		return nil
+	}
+	if entries, err := os.ReadDir(home); len(entries) > 0 || err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return nil
+	}
+	return fault.InvalidInput.New("a store key is set, but BAILINGHUB_STORE names no database").
+		Next("Put the database's address in BAILINGHUB_STORE. To use files, unset the key.")
 }
