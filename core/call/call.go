@@ -46,12 +46,13 @@ func Run(ctx context.Context, connections *connection.Manager, request Request) 
 
 	result := Result{Outcome: outcome}
 	ran := outcome.State != ledger.NotDispatched && outcome.ID != ""
-	if ran || fault.Is(err, fault.IDConflict) {
-		if g, missing := invocation.Locate(ctx, connections, cmp.Or(outcome.ID, outcome.DuplicateOf)); missing == nil {
+	if ran {
+		if g, err := scope.Open(connections, outcome.Conversation); err == nil {
+			result.Conversation, result.Delivered = g.ID, Finish(ctx, g)
+		}
+	} else if fault.Is(err, fault.IDConflict) {
+		if g, err := invocation.Locate(ctx, connections, outcome.DuplicateOf); err == nil {
 			result.Conversation = g.ID
-			if ran {
-				result.Delivered = Finish(ctx, g)
-			}
 		}
 	}
 	if !ran && c.group.Conversation != nil && !keepsTurnOpen(ctx, c.group, err) {
