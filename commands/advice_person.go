@@ -34,7 +34,7 @@ func adviceForPerson(code *fault.Code) string {
 	case fault.Denied, fault.BusinessRejected, fault.TaskToolRefused, fault.TaskBudget:
 		return "Repeating the call gives the same answer."
 	case fault.RejectedBeforeDispatch:
-		return "Correct the call; a write then needs a new id."
+		return "Correct the call. With `invoke`, a write then needs a new --call-id."
 	}
 	return ""
 }

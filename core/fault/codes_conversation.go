@@ -46,7 +46,7 @@ var (
 	Denied                 = define("denied", Refused, "The approver refused.", "Report the refusal; do not try another way.")
 	UnexpectedResult       = define("unexpected_result", Refused, "The business system answered, and its result does not meet the host's condition.", "Read the result. The id is closed, so a corrected call needs a new one.")
 	BusinessRejected       = define("business_rejected", Refused, "The business system refused.", "Read the text and report it.")
-	RejectedBeforeDispatch = define("rejected_before_dispatch", Refused, "The Hub refused the arguments, or a policy did.", "Read the text. A corrected call needs a new call id.")
+	RejectedBeforeDispatch = define("rejected_before_dispatch", Refused, "The Hub refused the arguments, or a policy did.", "Read the text, and correct the call. Within a host's turn it then needs a new call id.")
 	SettledNotApplied      = define("settled_not_applied", Refused, "A person settled the call as not applied, abandoned it, or cancelled it.", "If the action is still wanted, make a new call.")
 	ReadUnanswered         = define("read_unanswered", Unavailable, "The Hub got no answer to a read. A read changes nothing, so nothing is in doubt.", "Repeat the same call.")
 	OutcomeUnknown         = define("outcome_unknown", Unknown, "The call may have run. Repeating the same command is safe.", "Repeat the same command, or resume this invocation. Never use a new call id.")

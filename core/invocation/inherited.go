@@ -33,6 +33,7 @@ func (h host) conclude(ctx context.Context, outcome *Outcome) {
 		NoteHeard(ctx, h.group, h.turn, *outcome)
 	}
 	if h.continuation != nil && outcome.Replayed {
+		outcome.Inherited = outcome.Conversation != h.group.ID
 		if call, _ := h.group.Ledger().ByInvocation(ctx, outcome.ID); call != nil {
 			outcome.Ref = h.continuation.RefOf(call)
 		}

@@ -35,6 +35,8 @@ type Outcome struct {
 
 	// Unconfirmed is why a pending call's state is only the last one known.
 	Unconfirmed error `json:"-"`
+	// Inherited means that the call is one of the conversation which this one continues.
+	Inherited bool `json:"-"`
 	// Conversation and Revision are what the call is bound to, and Limit is the rate limit that it met.
 	Conversation, Revision string        `json:"-"`
 	Limit                  hub.RateLimit `json:"-"`

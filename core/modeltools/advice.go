@@ -26,6 +26,7 @@ const (
 	tryLater     = "Nothing was done. Try again later, or tell the user."
 	correctIt    = "Read the result, correct the arguments and call again."
 	searchAnew   = "Search again, and call the tool as it is then declared."
+	stillOpen    = "Tell the user that this is still open. It began in an earlier conversation, so you cannot continue it."
 	stopTurnOver = "Stop. Tell the user what is still undone."
 )
 
@@ -33,7 +34,11 @@ const (
 // its tools. It is nil for no failure.
 func Describe(answer any, failure error, ids IDs) *fault.Document {
 	outcome, _ := answer.(invocation.Outcome)
-	return ids.reword(fault.ForModel(failure), outcome.ID != "" && outcome.State != ledger.NotDispatched)
+	d := ids.reword(fault.ForModel(failure), outcome.ID != "" && outcome.State != ledger.NotDispatched && !outcome.Inherited)
+	if outcome.Inherited && fault.ClassOf(failure) == fault.Pending {
+		d.NextAction = fault.Advise(stillOpen)
+	}
+	return d
 }
 
 func (ids IDs) reword(original *fault.Document, resumable bool) *fault.Document {
