@@ -59,7 +59,7 @@ func runBatch(s *step) (result, error) {
 
 func (s *step) batchRequest() (request batch.Request, err error) {
 	request = batch.Request{
-		Tool: s.args[0], Path: s.args[1], Pairs: s.args[2:], Stdin: s.Stdin, Sheet: s.flags.String("sheet"), Encoding: s.flags.String("encoding"),
+		Tool: s.args[0], Path: s.inputName(s.args[1]), Pairs: s.args[2:], Stdin: s.Stdin, Sheet: s.flags.String("sheet"), Encoding: s.flags.String("encoding"),
 		ID: s.flags.String("id"), Reason: s.flags.String("reason"), Expect: s.flags.String("expect"), AllowDuplicate: s.flags.Bool("allow-duplicate"),
 		Parallel: s.flags.Int("parallel"), Wait: s.flags.Duration("wait"), Report: s.flags.String("report"),
 	}

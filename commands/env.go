@@ -34,6 +34,8 @@ type Env struct {
 
 	// shared is the client of a process that runs many commands.
 	shared *client.Client
+	// requests is the file that such a process reads its commands from, if it is one.
+	requests fs.FileInfo
 }
 
 // SystemEnv is the real process's Env.

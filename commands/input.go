@@ -10,10 +10,23 @@ import (
 	"bailinghub/core/text"
 )
 
+// inputName is "-" for every name of stdin. Under `serve` such a file holds the other
+// requests, and reading it would swallow them.
+func (s *step) inputName(name string) string {
+	if s.requests == nil {
+		return name
+	}
+	// On macOS these two do not look like the file that they stand for.
+	if info, err := os.Stat(name); name == "/dev/stdin" || name == "/dev/fd/0" || err == nil && os.SameFile(info, s.requests) {
+		return "-"
+	}
+	return name
+}
+
 // readRaw reads the file that a flag names, or stdin for "-". Errors name
 // the flag, and the path only as detail, since a model may see them.
 func (s *step) readRaw(what, name string, limit int) (string, error) {
-	if name == "-" {
+	if name = s.inputName(name); name == "-" {
 		if s.stdinRead {
 			return "", s.usage("only one input can come from stdin")
 		}
@@ -39,6 +52,7 @@ func (s *step) readRaw(what, name string, limit int) (string, error) {
 
 // openBytes is readRaw that leaves a regular file on disk.
 func (s *step) openBytes(what, name string, limit int) (content *io.SectionReader, release func(), err error) {
+	name = s.inputName(name)
 	info, err := os.Stat(name)
 	if name == "-" || err != nil || !info.Mode().IsRegular() {
 		data, err := s.readRaw(what, name, limit)

@@ -2,7 +2,6 @@ package commands
 
 import (
 	"cmp"
-	"context"
 	"time"
 
 	"github.com/urfave/cli/v2"
@@ -88,29 +87,22 @@ func submitJob(s *step) (result, error) {
 	if !given {
 		return result{}, s.usage("--message or --message-file is needed")
 	}
-	receipt, err := s.submitRequest(s.ctx, jobs, s.flags.String("request-id"), message)
-	if err != nil {
+	receipt, view, err := jobs.SubmitAndWait(s.ctx, s.flags.String("request-id"), message, s.flags.Duration("wait"))
+	s.noticeTrouble(receipt)
+	if view == nil {
 		return result{}, err
 	}
-	view := jobView(receipt.View())
-	if limit := s.flags.Duration("wait"); limit > 0 {
-		seen := jobs.WaitFor(s.ctx, receipt, limit)
-		view, err = jobView(seen.View()), seen.Outcome()
-	}
-	view.Replayed = &receipt.Replayed
-	return view.result(), err
+	return jobView(*view).result(), err
 }
 
-// submitRequest tells the operator about trouble that did not stop the job.
-func (s *step) submitRequest(ctx context.Context, jobs *job.Service, requestID, input string) (job.Receipt, error) {
-	receipt, err := jobs.Submit(ctx, requestID, input)
+// noticeTrouble tells the operator about trouble that did not stop the job.
+func (s *step) noticeTrouble(receipt job.Receipt) {
 	if receipt.Stale != nil {
 		s.notice("bailinghub: the job exists, but its status may be out of date: %v", receipt.Stale)
 	}
 	if receipt.Unsaved != nil {
 		s.notice("bailinghub: the job exists, but its id was not saved: %v", fault.From(receipt.Unsaved))
 	}
-	return receipt, err
 }
 
 func getJob(s *step) (result, error) {

@@ -72,5 +72,7 @@ type loggedJobs struct {
 }
 
 func (j loggedJobs) Submit(ctx context.Context, requestID, input string) (job.Receipt, error) {
-	return j.step.submitRequest(ctx, j.Service, requestID, input)
+	receipt, err := j.Service.Submit(ctx, requestID, input)
+	j.step.noticeTrouble(receipt)
+	return receipt, err
 }

@@ -3,6 +3,7 @@ package commands
 import (
 	"bytes"
 	"context"
+	"os"
 	"strings"
 
 	"bailinghub/commands/serve"
@@ -20,6 +21,9 @@ func serveCommand() *command {
 
 func runServe(s *step) (result, error) {
 	overlapDiskWaits()
+	if file, ok := s.Stdin.(*os.File); ok {
+		s.requests, _ = file.Stat()
+	}
 	return silence, serve.Serve(s.ctx, s.Stdin, s.Stdout, s.runServed)
 }
 

@@ -24,12 +24,13 @@ const maxLostDirs = 100
 func (f *Files) lock(ctx context.Context, key string, wait time.Duration) (context.Context, func(), error) {
 	waiting, cancel := context.WithTimeout(ctx, wait)
 	defer cancel()
-	defer f.waiters.join(waiting, key)()
+	queued := f.waiters.join(waiting, key)
+	defer func() { queued.leave() }()
 	for lostDirs := 0; ; {
 		name, err := f.locate(key, true)
 		if err == nil {
 			lock := flock.New(name+lockSuffix, flock.SetFlag(os.O_CREATE|os.O_RDWR|guardFlags), flock.SetPermissions(fileMode))
-			if err = acquire(waiting, lock); err == nil {
+			if err = acquire(waiting, lock, queued); err == nil {
 				hold := &Hold{Name: key, Intact: func() bool {
 					_, err := lockedFile(lock)
 					return !errors.Is(err, errLockMoved)
@@ -61,7 +62,7 @@ func (f *Files) RemoveStaleLocks(ctx context.Context, dir string) {
 	}
 }
 
-func acquire(ctx context.Context, lock *flock.Flock) error {
+func acquire(ctx context.Context, lock *flock.Flock, queued *place) error {
 	var free bool
 	err := whileShared(func() (err error) {
 		free, err = lock.TryLock()
@@ -71,7 +72,7 @@ func acquire(ctx context.Context, lock *flock.Flock) error {
 		return openFailure(lock.Path(), err)
 	}
 	if !free {
-		if err := await(ctx, lock); err != nil {
+		if err := await(ctx, lock, queued); err != nil {
 			return err
 		}
 	}
@@ -82,22 +83,13 @@ func acquire(ctx context.Context, lock *flock.Flock) error {
 }
 
 // await blocks in the kernel, because polling starves waiters.
-func await(ctx context.Context, lock *flock.Flock) error {
+func await(ctx context.Context, lock *flock.Flock, queued *place) error {
 	busy := &Error{ErrBusy, lock.Path(), nil}
 	if ctx.Err() != nil {
 		return busy
 	}
-	acquired := make(chan error)
-	go func() {
-		err := whileShared(lock.Lock)
-		select {
-		case acquired <- err:
-		case <-ctx.Done():
-			if err == nil {
-				release(lock)
-			}
-		}
-	}()
+	acquired := make(chan error, 1)
+	go func() { acquired <- whileShared(lock.Lock) }()
 	select {
 	case err := <-acquired:
 		if err != nil {
@@ -105,6 +97,15 @@ func await(ctx context.Context, lock *flock.Flock) error {
 		}
 		return nil
 	case <-ctx.Done():
+		// That wait cannot be ended. It keeps the front of the queue, so that later
+		// waiters do not each leave a thread and a descriptor behind too.
+		leave := queued.handOver()
+		go func() {
+			defer leave()
+			if <-acquired == nil {
+				release(lock)
+			}
+		}()
 		return busy
 	}
 }

@@ -32,10 +32,10 @@ func release(lock *flock.Flock) {
 // remove a file that is open, nor open one that is being replaced. A busy reader
 // leaves only brief gaps, so the attempts are many, and at random times.
 func whileShared(attempt func() error) error {
-	const patience, longestPause = 2 * time.Second, 2 * time.Millisecond
+	const longestWait, longestPause = 2 * time.Second, 2 * time.Millisecond
 	for waited := time.Duration(0); ; {
 		err := attempt()
-		if waited >= patience || !errors.Is(err, windows.ERROR_SHARING_VIOLATION) && !errors.Is(err, windows.ERROR_ACCESS_DENIED) {
+		if waited >= longestWait || !errors.Is(err, windows.ERROR_SHARING_VIOLATION) && !errors.Is(err, windows.ERROR_ACCESS_DENIED) {
 			return err
 		}
 		pause := rand.N(longestPause)

@@ -17,8 +17,17 @@ type queue struct {
 	waiters int
 }
 
+// place is a waiter's place in a queue.
+type place struct{ leave func() }
+
+// handOver leaves it to someone else to give the place up.
+func (p *place) handOver() (leave func()) {
+	leave, p.leave = p.leave, func() {}
+	return leave
+}
+
 // join waits for the front of key's queue, or for ctx to end. The caller must then leave.
-func (q *queues) join(ctx context.Context, key string) (leave func()) {
+func (q *queues) join(ctx context.Context, key string) *place {
 	q.mu.Lock()
 	if q.byKey == nil {
 		q.byKey = map[string]*queue{}
@@ -37,7 +46,7 @@ func (q *queues) join(ctx context.Context, key string) (leave func()) {
 		atFront = true
 	case <-ctx.Done():
 	}
-	return func() {
+	return &place{leave: func() {
 		if atFront {
 			<-line.front
 		}
@@ -46,5 +55,5 @@ func (q *queues) join(ctx context.Context, key string) (leave func()) {
 		if line.waiters--; line.waiters == 0 {
 			delete(q.byKey, key)
 		}
-	}
+	}}
 }

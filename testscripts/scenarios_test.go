@@ -78,7 +78,6 @@ var needProcesses = map[string]string{
 	"damaged_records":    keepsToken,
 	"doctor":             keepsToken,
 	"refresh_unanswered": "a running process waits before it sends a refresh again",
-	"split_emoji":        "a running process remembers where the Hub cuts its memory",
 	"unreachable":        "serve does not start with an address that it cannot read",
 	"tilde":              "serve finds its home once, when it starts",
 }

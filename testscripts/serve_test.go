@@ -1,7 +1,10 @@
 package testscripts
 
 import (
+	"cmp"
 	"fmt"
+	"os"
+	"path/filepath"
 	"runtime"
 	"strings"
 	"syscall"
@@ -16,9 +19,7 @@ func note(id string) map[string]any {
 
 func TestServeRunsRequestsSideBySideAndCancelsOne(t *testing.T) {
 	h := newHarness(t)
-	server, err := startServed(h.command("serve"))
-	h.check(err)
-
+	server := h.serve()
 	h.exits(0, "sandbox", "fault", "hold-response")
 	slow, slowAnswer := server.send("run", note("slow"))
 	h.exits(0, "sandbox", "await", "--held", "1")
@@ -58,6 +59,7 @@ func TestServeOutlivesBadLinesAndAnswersAllAtTheEndOfInput(t *testing.T) {
 		"not json", "", `[1]`, `{"jsonrpc":"2.0","method":"run","params":{"args":["version"]}}`, strings.Repeat("x", 101<<20),
 		`{"jsonrpc":"2.0","id":2,"method":"other"}`, `{"id":3,"method":"run"}`,
 		run(4, `{"args":"status"}`), run(5, `{"args":["status"],"env":{}}`), run(6, `{"args":["turn","start"],"stdin":"\ud83d"}`),
+		run(10, `{"args":["status","--get",null]}`), run(11, `{"args":["version"],"stdin":null}`),
 		run(7, `{"args":["mcp","--connection","shop"]}`), run(`"eight"`, `{"args":["statu"]}`),
 		run(9, `{"args":["call","order_get","--args-file","-","--connection","shop"],"stdin":"{\"order_id\":\"A-1001\"}"}`),
 	}
@@ -66,8 +68,58 @@ func TestServeOutlivesBadLinesAndAnswersAllAtTheEndOfInput(t *testing.T) {
 	output, err := cmd.Output()
 	h.check(err)
 	h.want(gjson.Parse("["+strings.ReplaceAll(strings.TrimSpace(string(output)), "\n", ",")+"]"),
-		"#", "13", "#(id==1).result.stdout", runtime.GOOS+"/"+runtime.GOARCH+"\n", "#(id==~null)#.error.code", "[-32700,-32600,-32600,-32600]",
+		"#", "15", "#(id==1).result.stdout", runtime.GOOS+"/"+runtime.GOARCH+"\n", "#(id==~null)#.error.code", "[-32700,-32600,-32600,-32600]",
 		"#(id==2).error.code", "-32601", "#(id==3).error.code", "-32600", "#(id==4).error.code", "-32602", "#(id==5).error.code", "-32602",
 		"#(id==6).error.code", "-32602", "#(id==7).result.exit", "3", `#(id=="eight").result.document.error.code`, "usage",
-		"#(id==9).result.document.data.order_id", "A-1001")
+		"#(id==9).result.document.data.order_id", "A-1001", "#(id==10).error.code", "-32602", "#(id==11).result.exit", "0")
+}
+
+func (h *harness) serve() *served {
+	h.Helper()
+	server, err := startServed(h.command("serve"))
+	h.check(err)
+	return server
+}
+
+func (s *served) answerTo(stdin string, args ...string) gjson.Result {
+	_, answer := s.send("run", map[string]any{"args": args, "stdin": stdin})
+	return (<-answer).Get("result")
+}
+
+func TestServeGivesAFileThatIsStdinTheTextOfItsRequest(t *testing.T) {
+	h := newHarness(t)
+	server := h.serve()
+	names := []string{"/dev/stdin", "/dev/fd/0"}
+	if runtime.GOOS == "linux" {
+		names = append(names, "/proc/self/fd/0")
+	}
+	for _, name := range names {
+		h.want(server.answerTo(`{"order_id":"A-1001"}`, "call", "order_get", "--args-file", name, "--connection", "shop"), "document.data.order_id", "A-1001")
+	}
+	h.want(server.answerTo("order_id,note\nA-1001,fragile\n", "batch", "order_note_add", "/dev/stdin", "--connection", "shop", "--id", "{note}"), "document.executed", "1")
+	h.wantEffects(1)
+}
+
+func TestServeChecksHealthWithTheStoredTokens(t *testing.T) {
+	h := newHarness(t)
+	for check, exit := range map[string]string{"doctor": "9", "status --live --check": "8", "connection status shop": "9"} {
+		server := h.serve()
+		h.want(server.answerTo("", strings.Fields(check)...), "exit", "0")
+		tokens := filepath.Join(h.home, "credentials")
+		h.check(os.Rename(tokens, h.home+"-tokens"))
+		h.want(server.answerTo("", strings.Fields(check)...), "exit", exit)
+		h.check(os.Rename(h.home+"-tokens", tokens))
+	}
+}
+
+func TestServeStopsThoughItsHostDoesNotRead(t *testing.T) {
+	h := newHarness(t)
+	cmd := h.command("serve")
+	// The error repeats the id, and so is far more than a pipe holds.
+	cmd.Stdin = strings.NewReader(`{"jsonrpc":"2.0","method":"other","id":"` + strings.Repeat("x", 4<<20) + `"}`)
+	stdout, err := cmd.StdoutPipe()
+	h.check(cmp.Or(err, cmd.Start()))
+	_, err = stdout.Read(make([]byte, 1))
+	h.check(cmp.Or(err, cmd.Process.Signal(syscall.SIGTERM)))
+	h.check(cmd.Wait())
 }

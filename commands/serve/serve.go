@@ -7,6 +7,7 @@ import (
 	"errors"
 	"io"
 	"sync"
+	"time"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
@@ -19,6 +20,8 @@ const (
 	maxLine = 100 << 20
 	// maxRunning bounds the commands at work. Further lines wait to be read.
 	maxRunning = 1024
+	// lastAnswerWait is how long a server that was told to stop waits for its host to read.
+	lastAnswerWait = 2 * time.Second
 )
 
 // Command is the params of the method run.
@@ -39,7 +42,7 @@ type Result struct {
 // Serve answers the requests on in until that ends, or ctx does. Either way it
 // returns once every command that was started has been answered.
 func Serve(ctx context.Context, in io.Reader, out io.Writer, run func(context.Context, Command) Result) error {
-	s := &server{run: run, out: out, slots: make(chan struct{}, maxRunning), cancels: map[string]context.CancelFunc{}}
+	s := &server{run: run, out: out, stopping: ctx.Done(), slots: make(chan struct{}, maxRunning), cancels: map[string]context.CancelFunc{}}
 	defer s.running.Wait()
 	for line, err := range Lines(ctx, in, maxLine) {
 		switch {
@@ -59,8 +62,9 @@ type server struct {
 	slots   chan struct{}
 	running sync.WaitGroup
 
-	writing sync.Mutex
-	out     io.Writer
+	writing  sync.Mutex
+	out      io.Writer
+	stopping <-chan struct{}
 
 	mu sync.Mutex
 	// cancels has the running requests, by their id.
@@ -109,9 +113,17 @@ func (s *server) handle(ctx context.Context, line []byte) {
 	}
 }
 
+// argsWithoutNull keeps a host's missing value from passing as an empty argument.
+var argsWithoutNull = json.WithUnmarshalers(json.UnmarshalFromFunc(func(decoder *jsontext.Decoder, _ *string) error {
+	if decoder.PeekKind() == 'n' && decoder.StackDepth() > 1 {
+		return errors.New("null in args")
+	}
+	return errors.ErrUnsupported
+}))
+
 func (s *server) start(ctx context.Context, r request) {
 	var command Command
-	switch err := json.Unmarshal(r.Params, &command, json.RejectUnknownMembers(true)); {
+	switch err := json.Unmarshal(r.Params, &command, json.RejectUnknownMembers(true), argsWithoutNull); {
 	case r.ID == nil:
 		// A write whose outcome nobody can learn must not run.
 		s.reply(nil, nil, &rpcError{invalidRequest, "run needs an id"})
@@ -196,8 +208,25 @@ func (s *server) reply(id jsontext.Value, result any, failure *rpcError) {
 		s.reply(id, Result{Exit: int(fault.Bug), Stdout: new(""), Stderr: "bailinghub: the result could not be encoded\n"}, nil)
 		return
 	}
-	s.writing.Lock()
-	defer s.writing.Unlock()
-	// A host that has stopped reading finds the outcome in the store.
-	_, _ = s.out.Write(append(line, '\n'))
+	s.write(append(line, '\n'))
+}
+
+// write gives up on a host that has stopped reading, but only once the server is told
+// to stop. Such a host finds the outcome in the store.
+func (s *server) write(line []byte) {
+	written := make(chan struct{})
+	go func() {
+		defer close(written)
+		s.writing.Lock()
+		defer s.writing.Unlock()
+		_, _ = s.out.Write(line)
+	}()
+	select {
+	case <-written:
+	case <-s.stopping:
+		select {
+		case <-written:
+		case <-time.After(lastAnswerWait):
+		}
+	}
 }

@@ -18,15 +18,15 @@ import (
 	"bailinghub/stores/credentials"
 )
 
-// lab is a sandbox Hub and one conversation of one member.
-type lab struct {
+// harness is a sandbox Hub and one conversation of one member.
+type harness struct {
 	*testing.T
 	control sandbox.Control
 	group   scope.Group
 }
 
-func newLab(t *testing.T) lab {
-	l := lab{T: t}
+func newHarness(t *testing.T) harness {
+	l := harness{T: t}
 	h, err := sandbox.New(sandbox.Options{})
 	l.must(nil, err)
 	server := httptest.NewServer(h)
@@ -46,27 +46,27 @@ func newLab(t *testing.T) lab {
 	return l
 }
 
-func (l lab) must(_ any, err error) {
+func (l harness) must(_ any, err error) {
 	l.Helper()
 	if err != nil {
 		l.Fatal(err)
 	}
 }
 
-func (l lab) talk(id string) {
+func (l harness) talk(id string) {
 	l.Helper()
 	l.must(turn.Start(l.Context(), l.group, turn.StartRequest{Turn: id, Message: "Question"}))
 	l.must(turn.Complete(l.Context(), l.group, turn.CompleteRequest{Turn: id, Status: conversation.Completed, Message: "Answer"}))
 }
 
-func (l lab) state() *conversation.State {
+func (l harness) state() *conversation.State {
 	l.Helper()
 	state, err := l.group.Read(context.Background())
 	l.must(nil, err)
 	return state
 }
 
-func (l lab) confirm(wantHeld bool, wantPending int, code *fault.Code) {
+func (l harness) confirm(wantHeld bool, wantPending int, code *fault.Code) {
 	l.Helper()
 	held, err := archive.Confirm(l.Context(), l.group, l.state())
 	head := l.state().Head
@@ -76,7 +76,7 @@ func (l lab) confirm(wantHeld bool, wantPending int, code *fault.Code) {
 }
 
 func TestConfirm(t *testing.T) {
-	l := newLab(t)
+	l := newHarness(t)
 	l.talk("1")
 	l.must(l.control.Set(t.Context(), sandbox.Settings{Backup: true}))
 	l.talk("2")

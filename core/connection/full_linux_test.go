@@ -16,7 +16,7 @@ func TestANearlyFullDiskNeverCostsTheLogin(t *testing.T) {
 	for free, want := range []*fault.Code{fault.StorageError, fault.StorageError, nil} {
 		t.Run(fmt.Sprint(free, " free blocks"), func(t *testing.T) {
 			dir, fill := storetest.SmallDisk(t)
-			r := newRig(t, sandbox.Options{})
+			r := newHarness(t, sandbox.Options{})
 			process := func() *Manager {
 				return NewManager(stores.NewFiles(filepath.Join(dir, "home")), &hub.Transport{RoundTripper: roundTripper(r.roundTrip)}, nil)
 			}

@@ -20,8 +20,8 @@ import (
 
 const hubURL = "http://127.0.0.1:1"
 
-// rig is a home and a sandbox Hub in memory. Its keyring is a second store.
-type rig struct {
+// harness is a home and a sandbox Hub in memory. Its keyring is a second store.
+type harness struct {
 	*testing.T
 	hub           *sandbox.Hub
 	home, keyring *stores.Memory
@@ -34,22 +34,22 @@ type rig struct {
 	log     []string
 }
 
-func newRig(t *testing.T, options sandbox.Options) *rig {
+func newHarness(t *testing.T, options sandbox.Options) *harness {
 	h, err := sandbox.New(options)
 	if err != nil {
 		t.Fatal(err)
 	}
 	t.Cleanup(h.Close)
-	return &rig{T: t, hub: h, home: stores.NewMemory(), keyring: stores.NewMemory()}
+	return &harness{T: t, hub: h, home: stores.NewMemory(), keyring: stores.NewMemory()}
 }
 
 // process is a Manager that remembers nothing, like a new command.
-func (r *rig) process() *Manager {
+func (r *harness) process() *Manager {
 	keyring := credentials.Files{Backend: watched{r.keyring, r, "keyring "}}
 	return NewManager(watched{r.home, r, ""}, &hub.Transport{RoundTripper: roundTripper(r.roundTrip)}, keyring)
 }
 
-func (r *rig) do(operation string) error {
+func (r *harness) do(operation string) error {
 	r.mu.Lock()
 	r.log = append(r.log, operation)
 	r.mu.Unlock()
@@ -60,7 +60,7 @@ func (r *rig) do(operation string) error {
 }
 
 // count says how many logged operations start with prefix.
-func (r *rig) count(prefix string) (n int) {
+func (r *harness) count(prefix string) (n int) {
 	for _, operation := range r.log {
 		if strings.HasPrefix(operation, prefix) {
 			n++
@@ -82,19 +82,19 @@ func failing(prefix string) func(string) error {
 
 type watched struct {
 	stores.Backend
-	rig  *rig
-	name string
+	harness *harness
+	name    string
 }
 
 func (w watched) Read(ctx context.Context, key string, limit int) ([]byte, error) {
-	if err := w.rig.do(w.name + "read " + key); err != nil {
+	if err := w.harness.do(w.name + "read " + key); err != nil {
 		return nil, err
 	}
 	return w.Backend.Read(ctx, key, limit)
 }
 
 func (w watched) Peek(ctx context.Context, key string, n int) ([]byte, error) {
-	if err := w.rig.do(w.name + "read " + key); err != nil {
+	if err := w.harness.do(w.name + "read " + key); err != nil {
 		return nil, err
 	}
 	return w.Backend.Peek(ctx, key, n)
@@ -102,10 +102,10 @@ func (w watched) Peek(ctx context.Context, key string, n int) ([]byte, error) {
 
 // Write can fail before it takes effect, or after.
 func (w watched) Write(ctx context.Context, key string, data []byte) error {
-	if err := w.rig.do(w.name + "write " + key); err != nil {
+	if err := w.harness.do(w.name + "write " + key); err != nil {
 		return err
 	}
-	return errors.Join(w.Backend.Write(ctx, key, data), w.rig.do(w.name+"wrote "+key))
+	return errors.Join(w.Backend.Write(ctx, key, data), w.harness.do(w.name+"wrote "+key))
 }
 
 func (w watched) Swap(ctx context.Context, key string, old, data []byte) error {
@@ -116,7 +116,7 @@ func (w watched) Swap(ctx context.Context, key string, old, data []byte) error {
 }
 
 func (w watched) Remove(ctx context.Context, key string) error {
-	if err := w.rig.do(w.name + "remove " + key); err != nil {
+	if err := w.harness.do(w.name + "remove " + key); err != nil {
 		return err
 	}
 	return w.Backend.Remove(ctx, key)
@@ -126,13 +126,13 @@ type roundTripper func(*http.Request) (*http.Response, error)
 
 func (f roundTripper) RoundTrip(request *http.Request) (*http.Response, error) { return f(request) }
 
-func (r *rig) serve(request *http.Request) (*http.Response, error) {
+func (r *harness) serve(request *http.Request) (*http.Response, error) {
 	recorder := httptest.NewRecorder()
 	r.hub.ServeHTTP(recorder, request)
 	return recorder.Result(), nil
 }
 
-func (r *rig) roundTrip(request *http.Request) (*http.Response, error) {
+func (r *harness) roundTrip(request *http.Request) (*http.Response, error) {
 	path := strings.TrimPrefix(request.URL.Path, "/agent-auth/v1")
 	if err := r.do("send " + path); err != nil {
 		return nil, err
@@ -148,17 +148,17 @@ func (r *rig) roundTrip(request *http.Request) (*http.Response, error) {
 	return response, nil
 }
 
-func (r *rig) control() sandbox.Control {
+func (r *harness) control() sandbox.Control {
 	return sandbox.Control{URL: hubURL, HTTP: &http.Client{Transport: roundTripper(r.serve)}}
 }
 
-func (r *rig) set(settings sandbox.Settings) {
+func (r *harness) set(settings sandbox.Settings) {
 	r.Helper()
 	_, err := r.control().Set(r.Context(), settings)
 	r.want(err, nil)
 }
 
-func (r *rig) request(name, account string) LoginRequest {
+func (r *harness) request(name, account string) LoginRequest {
 	return LoginRequest{
 		Name: name, HubURL: hubURL, App: "shop", Workspace: "orders", Device: "test",
 		Ask: func(ctx context.Context, url string, paste func(string) error) error {
@@ -173,7 +173,7 @@ func (r *rig) request(name, account string) LoginRequest {
 
 func nothingOpen(context.Context, string) ([]fault.Advice, error) { return nil, nil }
 
-func (r *rig) login(name, account string) Connection {
+func (r *harness) login(name, account string) Connection {
 	r.Helper()
 	result, err := r.process().Login(r.Context(), r.request(name, account), nothingOpen)
 	r.want(err, nil)
@@ -182,34 +182,34 @@ func (r *rig) login(name, account string) Connection {
 }
 
 // prove expects a new process's proof to end with code, nil for success.
-func (r *rig) prove(c Connection, code *fault.Code) {
+func (r *harness) prove(c Connection, code *fault.Code) {
 	r.Helper()
 	_, err := r.process().Prove(r.Context(), c.Binding)
 	r.want(err, code)
 }
 
-func (r *rig) want(err error, code *fault.Code) {
+func (r *harness) want(err error, code *fault.Code) {
 	r.Helper()
 	if code == nil && err != nil || code != nil && !fault.Is(err, code) {
 		r.Fatalf("got %v, want %v", fault.ForOperator(err), code)
 	}
 }
 
-func (r *rig) equal(what string, got, want any) {
+func (r *harness) equal(what string, got, want any) {
 	r.Helper()
 	if got != want {
 		r.Fatalf("%s: got %v, want %v", what, got, want)
 	}
 }
 
-func (r *rig) registry() Registry {
+func (r *harness) registry() Registry {
 	r.Helper()
 	registry, err := r.process().Registry(context.Background())
 	r.want(err, nil)
 	return registry
 }
 
-func (r *rig) activeSessions() (n int) {
+func (r *harness) activeSessions() (n int) {
 	for _, session := range r.hub.State().Sessions {
 		if session.State == "active" {
 			n++

@@ -12,7 +12,7 @@ import (
 	"bailinghub/stores/credentials"
 )
 
-func (r *rig) states() string {
+func (r *harness) states() string {
 	var states []string
 	for _, c := range r.registry().Connections {
 		states = append(states, strings.Join(c.Names(), "+")+":"+c.State())
@@ -25,7 +25,7 @@ func somethingOpen(context.Context, string) ([]fault.Advice, error) {
 }
 
 func TestRemovalDeliversWhileRetiringAndThenRevokes(t *testing.T) {
-	r := newRig(t, sandbox.Options{})
+	r := newHarness(t, sandbox.Options{})
 	c, m := r.login("shop", "alice"), r.process()
 	r.set(expire)
 	drained := false
@@ -44,7 +44,7 @@ func TestRemovalDeliversWhileRetiringAndThenRevokes(t *testing.T) {
 func TestOpenWorkRefusesUnlessForced(t *testing.T) {
 	unreadable := func(context.Context, string) ([]fault.Advice, error) { return nil, errInjected }
 	for want, drain := range map[*fault.Code]Drain{fault.ConnectionBusy: somethingOpen, fault.StorageError: unreadable} {
-		r := newRig(t, sandbox.Options{})
+		r := newHarness(t, sandbox.Options{})
 		c := r.login("shop", "alice")
 		_, err := r.process().Logout(t.Context(), "shop", RetireOptions{}, drain)
 		r.want(err, want)
@@ -59,7 +59,7 @@ func TestOpenWorkRefusesUnlessForced(t *testing.T) {
 }
 
 func TestReplacementKeepsALoginWithOpenWork(t *testing.T) {
-	r := newRig(t, sandbox.Options{})
+	r := newHarness(t, sandbox.Options{})
 	old := r.login("shop", "alice")
 	result, err := r.process().Login(t.Context(), r.request("shop", "alice"), somethingOpen)
 	r.want(err, nil)
@@ -73,7 +73,7 @@ func TestReplacementKeepsALoginWithOpenWork(t *testing.T) {
 }
 
 func TestDeadLoginGivesUpItsNameButNotItsWork(t *testing.T) {
-	r := newRig(t, sandbox.Options{})
+	r := newHarness(t, sandbox.Options{})
 	r.login("shop", "alice")
 	_, err := r.control().Revoke(t.Context(), "alice")
 	r.want(err, nil)
@@ -83,7 +83,7 @@ func TestDeadLoginGivesUpItsNameButNotItsWork(t *testing.T) {
 }
 
 func TestFreeNameFitsTheLimit(t *testing.T) {
-	r := newRig(t, sandbox.Options{})
+	r := newHarness(t, sandbox.Options{})
 	longest := strings.Repeat("😀", 64)
 	r.login(longest, "alice")
 	r.login(longest, "bob")
@@ -91,7 +91,7 @@ func TestFreeNameFitsTheLimit(t *testing.T) {
 }
 
 func TestSecretSizeDoesNotDependOnWhatAPersonChooses(t *testing.T) {
-	r := newRig(t, sandbox.Options{})
+	r := newHarness(t, sandbox.Options{})
 	c := r.login(strings.Repeat("名", 128), strings.Repeat("名", 120))
 	stored, err := r.keyring.Read(t.Context(), "credentials/"+c.Key, credentials.MaxBytes)
 	r.want(err, nil)
@@ -99,7 +99,7 @@ func TestSecretSizeDoesNotDependOnWhatAPersonChooses(t *testing.T) {
 }
 
 func TestStoreIsCheckedBeforeConsent(t *testing.T) {
-	r := newRig(t, sandbox.Options{})
+	r := newHarness(t, sandbox.Options{})
 	r.before = failing("keyring write")
 	_, err := r.process().Add(t.Context(), r.request("shop", "alice"), nothingOpen)
 	r.want(err, fault.StorageError)
@@ -107,7 +107,7 @@ func TestStoreIsCheckedBeforeConsent(t *testing.T) {
 }
 
 func TestOversizedTokensAreRevoked(t *testing.T) {
-	r := newRig(t, sandbox.Options{})
+	r := newHarness(t, sandbox.Options{})
 	r.rewrite = func(_, body string) string {
 		return strings.Replace(body, "bha_", strings.Repeat("a", credentials.MaxBytes), 1)
 	}
@@ -117,7 +117,7 @@ func TestOversizedTokensAreRevoked(t *testing.T) {
 }
 
 func TestOnlyAWebAddressReachesTheBrowser(t *testing.T) {
-	r := newRig(t, sandbox.Options{})
+	r := newHarness(t, sandbox.Options{})
 	request := r.request("shop", "alice")
 	request.Ask = func(_ context.Context, url string, _ func(string) error) error { return fmt.Errorf("opened %s", url) }
 	for _, url := range []string{
@@ -131,13 +131,13 @@ func TestOnlyAWebAddressReachesTheBrowser(t *testing.T) {
 }
 
 // atEveryStep runs act once per operation that it performs. That operation
-// fails, and with kill so does every later one. Then check gets a sound rig,
+// fails, and with kill so does every later one. Then check gets a sound harness,
 // and the operations that had gone through.
-func atEveryStep(t *testing.T, prepare func(*rig), act func(*rig) error, check func(r *rig, err error, killed bool, passed []string)) {
+func atEveryStep(t *testing.T, prepare func(*harness), act func(*harness) error, check func(r *harness, err error, killed bool, passed []string)) {
 	for _, kill := range []bool{false, true} {
 		for step, hit := 0, true; hit; step++ {
 			t.Run(fmt.Sprintf("kill=%t/%d", kill, step), func(t *testing.T) {
-				r := newRig(t, sandbox.Options{})
+				r := newHarness(t, sandbox.Options{})
 				hit = false
 				prepare(r)
 				r.log = nil
@@ -166,13 +166,13 @@ func lostInFlight(passed []string, killed bool) bool {
 
 func TestRefreshFailingAtEveryStep(t *testing.T) {
 	var c Connection
-	atEveryStep(t, func(r *rig) {
+	atEveryStep(t, func(r *harness) {
 		c = r.login("shop", "alice")
 		r.set(expire)
-	}, func(r *rig) error {
+	}, func(r *harness) error {
 		_, err := r.process().Prove(r.Context(), c.Binding)
 		return err
-	}, func(r *rig, err error, killed bool, passed []string) {
+	}, func(r *harness, err error, killed bool, passed []string) {
 		r.equal("blocked by a passing failure", fault.ClassOf(err) == fault.Blocked, false)
 		if lostInFlight(passed, killed) {
 			r.prove(c, fault.LoginLost)
@@ -184,11 +184,11 @@ func TestRefreshFailingAtEveryStep(t *testing.T) {
 }
 
 func TestRemovalFailingAtEveryStep(t *testing.T) {
-	remove := func(r *rig) error {
+	remove := func(r *harness) error {
 		_, err := r.process().Remove(r.Context(), "shop", RetireOptions{}, nothingOpen)
 		return err
 	}
-	atEveryStep(t, func(r *rig) { r.login("shop", "alice") }, remove, func(r *rig, err error, _ bool, _ []string) {
+	atEveryStep(t, func(r *harness) { r.login("shop", "alice") }, remove, func(r *harness, err error, _ bool, _ []string) {
 		if err != nil && r.states() != "" {
 			r.want(remove(r), nil)
 		}
@@ -199,10 +199,10 @@ func TestRemovalFailingAtEveryStep(t *testing.T) {
 }
 
 func TestReplacementFailingAtEveryStep(t *testing.T) {
-	atEveryStep(t, func(r *rig) { r.login("shop", "alice") }, func(r *rig) error {
+	atEveryStep(t, func(r *harness) { r.login("shop", "alice") }, func(r *harness) error {
 		_, err := r.process().Login(r.Context(), r.request("shop", "alice"), nothingOpen)
 		return err
-	}, func(r *rig, err error, killed bool, passed []string) {
+	}, func(r *harness, err error, killed bool, passed []string) {
 		unreachable := 0
 		if lostInFlight(passed, killed) {
 			unreachable = 1

@@ -46,13 +46,15 @@ func newManager(store stores.Backend, transport *hub.Transport, keyring credenti
 }
 
 // Client acts as exactly this Session, or not at all.
-func (m *Manager) Client(b Binding) *hub.Client {
+func (m *Manager) Client(b Binding) *hub.Client { return m.client(b, m.source(b)) }
+
+func (m *Manager) source(b Binding) *tokenSource {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	if m.sources[b] == nil {
 		m.sources[b] = &tokenSource{manager: m, binding: b, turn: make(chan struct{}, 1)}
 	}
-	return m.client(b, m.sources[b])
+	return m.sources[b]
 }
 
 func (m *Manager) client(b Binding, tokens hub.Tokens) *hub.Client {

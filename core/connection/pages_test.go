@@ -11,7 +11,7 @@ import (
 )
 
 // crowd adds n connections that only stand in the registry.
-func (r *rig) crowd(n int) {
+func (r *harness) crowd(n int) {
 	r.want(r.process().update(r.Context(), func(registry *Registry) error {
 		for i := range n {
 			c := Connection{Binding: Binding{newKey(), hubURL, "shop", "orders", "s"}, Name: fmt.Sprint("user-", i), Identity: fmt.Sprint(i), Backend: InFile}
@@ -22,7 +22,7 @@ func (r *rig) crowd(n int) {
 }
 
 func TestAStepReadsTwoPagesOfTenThousandConnections(t *testing.T) {
-	r := newRig(t, sandbox.Options{})
+	r := newHarness(t, sandbox.Options{})
 	r.crowd(10_000)
 	old := r.login("shop", "alice")
 	renewed, err := r.process().Login(t.Context(), r.request("work", "alice"), somethingOpen)
@@ -56,7 +56,7 @@ func TestAStepReadsTwoPagesOfTenThousandConnections(t *testing.T) {
 }
 
 func TestPagesChangeTogetherOrNotAtAll(t *testing.T) {
-	r := newRig(t, sandbox.Options{})
+	r := newHarness(t, sandbox.Options{})
 	r.crowd(maxUnpaged)
 	c := r.login("shop", "alice")
 	rename := func() error { return r.process().edit(t.Context(), c.Key, func(c *Connection) { c.Name = "renamed" }) }
@@ -86,7 +86,7 @@ func TestPagesChangeTogetherOrNotAtAll(t *testing.T) {
 }
 
 func TestAMissingPageIsDamageAndNoLogout(t *testing.T) {
-	r := newRig(t, sandbox.Options{})
+	r := newHarness(t, sandbox.Options{})
 	r.crowd(maxUnpaged)
 	c := r.login("shop", "alice")
 	pages, _ := r.home.List(t.Context(), pagesDir)

@@ -24,6 +24,14 @@ func (m *Manager) Prove(ctx context.Context, b Binding) (Proof, error) {
 	return Proof{session.Subject()}, nil
 }
 
+// Check is Prove with the tokens as they are stored now, and not as this process last
+// read them. It is for a health check, which must say what a new process would find.
+func (m *Manager) Check(ctx context.Context, b Binding) error {
+	m.forgetTokens(ctx, b)
+	_, err := m.Prove(ctx, b)
+	return err
+}
+
 func (m *Manager) inspect(ctx context.Context, b Binding) (Connection, hub.Session, error) {
 	session, err := m.Client(b).Session(ctx)
 	if err == nil {
@@ -60,6 +68,7 @@ func (m *Manager) Status(ctx context.Context, c Connection) (Status, error) {
 	if err := c.RequireLogin(); err != nil {
 		return Status{Connection: c, Subject: m.CachedSubject(ctx, c.Binding)}, err
 	}
+	m.forgetTokens(ctx, c.Binding)
 	proven, session, err := m.inspect(ctx, c.Binding)
 	if err != nil {
 		if latest, err := m.bound(ctx, c.Binding); err == nil {

@@ -28,7 +28,7 @@ const firstRegistry = `{"current":"k1","connections":[
  "identity":"bob","rejected":"login_required","cleanup_required":true,"replaced_by":"k3"}]}`
 
 func TestUpgradeHandsEachNameToItsPersonsNewestLogin(t *testing.T) {
-	r := newRig(t, sandbox.Options{})
+	r := newHarness(t, sandbox.Options{})
 	r.want(r.process().UpgradeRegistry(t.Context()), nil)
 	r.equal("writes to a new home", r.count("write"), 0)
 
@@ -42,7 +42,7 @@ func TestUpgradeHandsEachNameToItsPersonsNewestLogin(t *testing.T) {
 	r.equal("the first release refuses it", errors.Is(err, stores.ErrNewer), true)
 }
 
-func storedShape[T any](r *rig, kind stores.Kind[T], value T) string {
+func storedShape[T any](r *harness, kind stores.Kind[T], value T) string {
 	r.want(kind.Put(context.Background(), r.home, kind.Schema, value), nil)
 	raw, err := r.home.Read(context.Background(), kind.Schema, kind.Limit)
 	r.want(err, nil)
@@ -53,7 +53,7 @@ var _ = flag.Bool("update", false, "describe the stored shapes of new versions")
 
 // A change here needs a higher version and an upgrade.
 func TestStoredShapes(t *testing.T) {
-	r := newRig(t, sandbox.Options{})
+	r := newHarness(t, sandbox.Options{})
 	day := time.Date(2027, 1, 1, 0, 0, 0, 0, time.UTC)
 	full := Connection{Binding{"k", "h", "a", "w", "s"}, "n", []string{"o"}, InFile, "i", day, day, true, true, "k2", "login_lost"}
 	r.equal("registry", storedShape(r, registryKind, Registry{Current: "k", Connections: []Connection{full}, Staged: []Connection{{}}}),

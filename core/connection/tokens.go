@@ -24,7 +24,7 @@ type tokenSource struct {
 	unansweredAt time.Time
 }
 
-// retryPause keeps the other requests of a command from sending a refresh
+// retryPause keeps the other requests of this process from sending a refresh
 // token again while its first request may still be on the way.
 const retryPause = 5 * time.Second
 
@@ -79,6 +79,17 @@ func (t *tokenSource) replaceHeld(ctx context.Context, c Connection, rejected st
 	// A keyring or a refresh takes long enough for a logout to pass.
 	_, err = m.bound(ctx, t.binding)
 	return refreshed, err
+}
+
+// forgetTokens makes the next request read the stored tokens.
+func (m *Manager) forgetTokens(ctx context.Context, b Binding) {
+	t := m.source(b)
+	select {
+	case t.turn <- struct{}{}:
+		t.held = secret{}
+		<-t.turn
+	case <-ctx.Done():
+	}
 }
 
 func (m *Manager) usable(s secret, rejected string) bool {

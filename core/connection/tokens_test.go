@@ -15,7 +15,7 @@ import (
 var expire = sandbox.Settings{ExpireTokens: true}
 
 func TestProofIsOneRequestAndOneSecretRead(t *testing.T) {
-	r := newRig(t, sandbox.Options{})
+	r := newHarness(t, sandbox.Options{})
 	c, m := r.login("shop", "alice"), r.process()
 	var group sync.WaitGroup
 	for range 8 {
@@ -33,7 +33,7 @@ func TestProofIsOneRequestAndOneSecretRead(t *testing.T) {
 }
 
 func TestGoroutinesAndProcessesShareOneRefresh(t *testing.T) {
-	r := newRig(t, sandbox.Options{})
+	r := newHarness(t, sandbox.Options{})
 	c := r.login("shop", "alice")
 	managers := []*Manager{r.process(), r.process(), r.process(), r.process()}
 	for wave := 1; wave <= 5; wave++ {
@@ -52,7 +52,7 @@ func TestGoroutinesAndProcessesShareOneRefresh(t *testing.T) {
 }
 
 func TestLongLivedProcessFollowsOthers(t *testing.T) {
-	r := newRig(t, sandbox.Options{})
+	r := newHarness(t, sandbox.Options{})
 	c, server := r.login("shop", "alice"), r.process()
 	prove := func(code *fault.Code) {
 		t.Helper()
@@ -73,7 +73,7 @@ func TestLongLivedProcessFollowsOthers(t *testing.T) {
 }
 
 func TestAnAdoptedTokenThatExpiredTooIsRefreshed(t *testing.T) {
-	r := newRig(t, sandbox.Options{})
+	r := newHarness(t, sandbox.Options{})
 	c, server := r.login("shop", "alice"), r.process()
 	_, err := server.Prove(t.Context(), c.Binding)
 	r.want(err, nil)
@@ -86,7 +86,7 @@ func TestAnAdoptedTokenThatExpiredTooIsRefreshed(t *testing.T) {
 }
 
 func TestLosingEveryRaceForATokenRejectsNobody(t *testing.T) {
-	r := newRig(t, sandbox.Options{})
+	r := newHarness(t, sandbox.Options{})
 	c := r.login("shop", "alice")
 	overtaking := false
 	r.before = func(operation string) error {
@@ -103,7 +103,7 @@ func TestLosingEveryRaceForATokenRejectsNobody(t *testing.T) {
 
 func TestBindingIsCheckedBeforeARefreshAndAfterAProof(t *testing.T) {
 	for _, expired := range []bool{true, false} {
-		r := newRig(t, sandbox.Options{})
+		r := newHarness(t, sandbox.Options{})
 		c := r.login("shop", "alice")
 		r.set(sandbox.Settings{ExpireTokens: expired})
 		r.before = func(operation string) error {
@@ -119,7 +119,7 @@ func TestBindingIsCheckedBeforeARefreshAndAfterAProof(t *testing.T) {
 }
 
 func TestAnotherBindingSendsNothing(t *testing.T) {
-	r := newRig(t, sandbox.Options{})
+	r := newHarness(t, sandbox.Options{})
 	c, other := r.login("shop", "alice"), r.login("other", "bob")
 	for _, change := range []func(*Binding){
 		func(b *Binding) { b.Key = other.Key },
@@ -141,7 +141,7 @@ func TestAnotherBindingSendsNothing(t *testing.T) {
 
 func TestOnlyACompleteAnswerBlocksForGood(t *testing.T) {
 	const otherID = "00000000-0000-4000-8000-000000000000"
-	r := newRig(t, sandbox.Options{})
+	r := newHarness(t, sandbox.Options{})
 	c := r.login("shop", "alice")
 	for _, test := range []struct {
 		pattern, replacement string
@@ -166,7 +166,7 @@ func TestWrongLocalClock(t *testing.T) {
 	const year = 365 * 24 * time.Hour
 	for _, skew := range []time.Duration{year, -year} {
 		// Wrong from the start, it costs nothing.
-		r := newRig(t, sandbox.Options{Now: func() time.Time { return time.Now().Add(skew) }})
+		r := newHarness(t, sandbox.Options{Now: func() time.Time { return time.Now().Add(skew) }})
 		c := r.login("shop", "alice")
 		r.prove(c, nil)
 		r.equal("requests", r.count("send"), 1)
@@ -186,7 +186,7 @@ func TestWrongLocalClock(t *testing.T) {
 }
 
 func TestTokenIsRenewedBeforeItIsRejected(t *testing.T) {
-	r := newRig(t, sandbox.Options{})
+	r := newHarness(t, sandbox.Options{})
 	c, m := r.login("shop", "alice"), r.process()
 	m.now = func() time.Time { return time.Now().Add(14*time.Minute + 31*time.Second) }
 	_, err := m.Prove(t.Context(), c.Binding)
@@ -196,7 +196,7 @@ func TestTokenIsRenewedBeforeItIsRejected(t *testing.T) {
 }
 
 func TestNoLifetimeCostsAGrant(t *testing.T) {
-	r := newRig(t, sandbox.Options{})
+	r := newHarness(t, sandbox.Options{})
 	c := r.login("shop", "alice")
 	r.rewrite = func(_, body string) string {
 		return regexp.MustCompile(`expires_in":\d+`).ReplaceAllString(body, `expires_in":0`)
@@ -209,7 +209,7 @@ func TestNoLifetimeCostsAGrant(t *testing.T) {
 
 func TestNoRefreshUnlessTheStoreCanBeWritten(t *testing.T) {
 	for _, broken := range []string{"keyring write", "write"} {
-		r := newRig(t, sandbox.Options{})
+		r := newHarness(t, sandbox.Options{})
 		c := r.login("shop", "alice")
 		r.set(expire)
 		r.before = failing(broken)
@@ -221,7 +221,7 @@ func TestNoRefreshUnlessTheStoreCanBeWritten(t *testing.T) {
 }
 
 func TestCancellationWaitsForTheSave(t *testing.T) {
-	r := newRig(t, sandbox.Options{})
+	r := newHarness(t, sandbox.Options{})
 	c := r.login("shop", "alice")
 	r.set(expire)
 	ctx, cancel := context.WithCancel(t.Context())
@@ -239,7 +239,7 @@ func TestCancellationWaitsForTheSave(t *testing.T) {
 }
 
 func TestUnansweredRefreshIsNotRepeatedAtOnce(t *testing.T) {
-	r := newRig(t, sandbox.Options{})
+	r := newHarness(t, sandbox.Options{})
 	c, m, now := r.login("shop", "alice"), r.process(), time.Now()
 	m.now = func() time.Time { return now }
 	r.set(expire)
@@ -256,13 +256,13 @@ func TestUnansweredRefreshIsNotRepeatedAtOnce(t *testing.T) {
 }
 
 func TestTokenKnownToBeSpentIsNeverSentAgain(t *testing.T) {
-	for want, spoil := range map[*fault.Code]func(*rig){
-		fault.StorageError: func(r *rig) { r.before = failing("keyring write") },
-		fault.BindingChanged: func(r *rig) {
+	for want, spoil := range map[*fault.Code]func(*harness){
+		fault.StorageError: func(r *harness) { r.before = failing("keyring write") },
+		fault.BindingChanged: func(r *harness) {
 			r.rewrite = func(_, body string) string { return strings.Replace(body, `"shop"`, `"warehouse"`, 1) }
 		},
 	} {
-		r := newRig(t, sandbox.Options{})
+		r := newHarness(t, sandbox.Options{})
 		c := r.login("shop", "alice")
 		r.set(expire)
 		r.before = func(operation string) error {
@@ -283,7 +283,7 @@ func TestTokenKnownToBeSpentIsNeverSentAgain(t *testing.T) {
 }
 
 func TestDisplayNames(t *testing.T) {
-	r := newRig(t, sandbox.Options{})
+	r := newHarness(t, sandbox.Options{})
 	c := r.login("shop", "alice")
 	provided := func(display string) string {
 		return `"subject_display_status":"provided","subject_display":` + display + `,`
@@ -317,7 +317,7 @@ func TestDisplayNames(t *testing.T) {
 }
 
 func TestNameCacheMasksNothing(t *testing.T) {
-	r := newRig(t, sandbox.Options{})
+	r := newHarness(t, sandbox.Options{})
 	r.before = failing("write logins/")
 	c := r.login("shop", "alice")
 	status, err := r.process().Status(t.Context(), c)

@@ -52,28 +52,28 @@ func (m *meter) Swap(ctx context.Context, key string, old, data []byte) error {
 	return m.Write(ctx, key, data)
 }
 
-type fixture struct {
+type harness struct {
 	*Conversation
 	t     *testing.T
 	store *meter
 }
 
-func frozen(t *testing.T) fixture {
+func frozen(t *testing.T) harness {
 	store := &meter{Backend: stores.NewMemory()}
 	c, _ := Open(store, "../../ticket")
-	f := fixture{c, t, store}
+	f := harness{c, t, store}
 	f.step(func(tx *Tx) error { return tx.Select(Scope{State: Ready, Locked: true, Members: []Member{{Ref: "a"}}}) })
 	return f
 }
 
-func (f fixture) step(change func(*Tx) error) {
+func (f harness) step(change func(*Tx) error) {
 	f.t.Helper()
 	if err := f.Update(f.t.Context(), change); err != nil {
 		f.t.Fatal(err)
 	}
 }
 
-func (f fixture) state() *State {
+func (f harness) state() *State {
 	f.t.Helper()
 	state, err := f.Read(f.t.Context())
 	if err != nil {
@@ -83,7 +83,7 @@ func (f fixture) state() *State {
 }
 
 // write takes one call through its reservation and its result.
-func (f fixture) write(turn, id string) *ledger.Call {
+func (f harness) write(turn, id string) *ledger.Call {
 	call := &ledger.Call{
 		ID: ledger.ID{Space: f.ID, Turn: turn, Name: id}.Invocation(), Conversation: f.ID, Turn: turn,
 		Actor: ledger.Actor{Ref: "a"}, Tool: "note", DigestKey: f.state().Head.DigestKey, Fingerprint: id, Guard: id,
@@ -97,7 +97,7 @@ func (f fixture) write(turn, id string) *ledger.Call {
 	return call
 }
 
-func (f fixture) wholeTurn(id string) {
+func (f harness) wholeTurn(id string) {
 	f.step(func(tx *Tx) error { tx.BeginTurn(id, "question", false); return nil })
 	f.write(id, "call")
 	f.step(func(tx *Tx) error { tx.EndTurn(Ending{Status: Completed, Answer: "answer"}); return nil })

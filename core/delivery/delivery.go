@@ -120,8 +120,8 @@ func (o Options) readable(state *conversation.State) error {
 	return nil
 }
 
-// learnMemoryCut is the completions' share of the proof's round. Only a scope of one
-// is sent its answers, and only a single one is worth reading ahead.
+// learnMemoryCut returns the request that a completion adds to the proof's round. Only a
+// single member is sent the answer's text, and a backlog of answers is not read for this.
 func (o Options) learnMemoryCut(ctx context.Context, g scope.Group, state *conversation.State) []func() {
 	if len(state.Scope.Members) != 1 || len(state.Head.Owed) != 1 {
 		return nil
@@ -142,11 +142,12 @@ func send(ctx context.Context, g scope.Group, state *conversation.State, options
 			return 0, err
 		}
 	}
+	ctx = hub.KeepingMemoryCuts(ctx)
 	proof, err := g.Prove(ctx, state, scope.ToDeliver, options.learnMemoryCut(ctx, g, state)...)
 	if err != nil {
 		return 0, err
 	}
-	// A start that stays lost must not hold up the rest.
+	// If a lost run's id cannot be learned, everything else is still sent.
 	givenUp, unlearned := options.learnRuns(ctx, proof)
 	runUnknown, err := sendRound(ctx, proof, options)
 	if runUnknown && err == nil {

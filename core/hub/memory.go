@@ -3,7 +3,6 @@ package hub
 import (
 	"context"
 	"sync"
-	"time"
 	"unicode/utf16"
 
 	"bailinghub/core/fault"
@@ -13,10 +12,7 @@ import (
 // Core remembers a run's input and answer for later turns, trimmed and cut after a
 // workspace's per_message_chars UTF-16 units. If that splits a surrogate pair, its
 // database refuses every later turn of the conversation. So no pair is sent there.
-const (
-	leastMemoryCut, defaultMemoryCut, mostMemoryCut = 50, 2000, 12000
-	memoryCutLifetime                               = time.Minute
-)
+const leastMemoryCut, defaultMemoryCut, mostMemoryCut = 50, 2000, 12000
 
 type profile struct {
 	Schema  string `json:"schema_version"`
@@ -31,11 +27,18 @@ func (p profile) valid() bool {
 	return p.Schema == "bailing.agent-runtime-profile.v1" && p.Profile.Memory.Cut > 0
 }
 
-// memoryCut is what a Transport knows of one workspace.
+// memoryCut is what one step has learned of one workspace.
 type memoryCut struct {
 	sync.Mutex
-	units   int
-	learned time.Time
+	units int
+}
+
+type memoryCutsKey struct{}
+
+// KeepingMemoryCuts makes the requests under the returned context ask only once for each
+// workspace's cut. It is for one step, since an administrator can change the cut.
+func KeepingMemoryCuts(ctx context.Context) context.Context {
+	return context.WithValue(ctx, memoryCutsKey{}, &sync.Map{})
 }
 
 // MaySplitInMemory reports a run's input or answer that can be sent only once the
@@ -44,8 +47,8 @@ func MaySplitInMemory(message string) bool {
 	return pairAcross(message, leastMemoryCut, mostMemoryCut) >= 0
 }
 
-// LearnMemoryCut asks in an earlier round, so that sending such a message need not.
-// A failure is left for that send to meet.
+// LearnMemoryCut asks in an earlier round under KeepingMemoryCuts, so that sending such a
+// message need not. A failure is left for that send to meet.
 func (c *Client) LearnMemoryCut(ctx context.Context) { _, _ = c.memoryCut(ctx) }
 
 // fitMemory returns message with no surrogate pair across the workspace's cut.
@@ -62,17 +65,20 @@ func (c *Client) fitMemory(ctx context.Context, message string) (string, error) 
 
 func (c *Client) memoryCut(ctx context.Context) (int, error) {
 	path := c.workspacePath("/bootstrap")
-	stored, _ := c.Transport.memoryCuts.LoadOrStore(c.URL+path, &memoryCut{})
-	cut, _ := stored.(*memoryCut)
+	cut := &memoryCut{}
+	if cuts, keeping := ctx.Value(memoryCutsKey{}).(*sync.Map); keeping {
+		stored, _ := cuts.LoadOrStore(c.URL+path, cut)
+		cut, _ = stored.(*memoryCut)
+	}
 	cut.Lock()
 	defer cut.Unlock()
-	if time.Since(cut.learned) < memoryCutLifetime {
+	if cut.units > 0 {
 		return cut.units, nil
 	}
 	p, err := fetch[profile](ctx, c, "workspace profile", call{path: path})
 	switch {
 	case err == nil:
-		cut.units, cut.learned = p.Profile.Memory.Cut, time.Now()
+		cut.units = p.Profile.Memory.Cut
 		return cut.units, nil
 	case fault.ClassOf(err) == fault.Unavailable:
 		return 0, err

@@ -5,6 +5,7 @@ import (
 	"net"
 	"net/http"
 	"net/url"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -32,8 +33,10 @@ type ProtocolMemo interface {
 // pool holds connections to one origin: a single one with HTTP/2, and otherwise
 // one for each request in flight.
 type pool struct {
-	http       *http.Transport
-	inFlight   atomic.Int32
+	http *http.Transport
+	// The Transport's lock guards inFlight and untrusting.
+	inFlight   int
+	untrusting bool
 	lacksHTTP2 atomic.Bool
 	// awaitRoots returns once the TLS configuration is complete.
 	awaitRoots func()
@@ -59,8 +62,8 @@ func (t *Transport) poolFor(ctx context.Context, u *url.URL) (*pool, error) {
 	}
 	origin := originOf(u)
 	for _, p := range t.pools[origin] {
-		if p.lacksHTTP2.Load() || p.inFlight.Load() < requestsPerConnection {
-			p.inFlight.Add(1)
+		if p.lacksHTTP2.Load() || p.inFlight < requestsPerConnection {
+			p.inFlight++
 			return p, nil
 		}
 	}
@@ -69,12 +72,24 @@ func (t *Transport) poolFor(ctx context.Context, u *url.URL) (*pool, error) {
 		return nil, err
 	}
 	p.lacksHTTP2.Store(u.Scheme != "https" || t.Protocols != nil && t.Protocols.LacksHTTP2(ctx, origin))
-	p.inFlight.Add(1)
+	p.inFlight++
 	if t.pools == nil {
 		t.pools = map[string][]*pool{}
 	}
 	t.pools[origin] = append(t.pools[origin], p)
 	return p, nil
+}
+
+// leave counts a request out of its pool. A pool that did not trust the Hub is dropped
+// once it is idle, so that a long-lived process reads a corrected CA file.
+func (t *Transport) leave(p *pool, u *url.URL, failure error) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	p.untrusting = p.untrusting || isUntrusted(failure)
+	if p.inFlight--; p.inFlight == 0 && p.untrusting && !t.closed {
+		p.close()
+		t.pools[originOf(u)] = slices.DeleteFunc(t.pools[originOf(u)], func(other *pool) bool { return other == p })
+	}
 }
 
 func newPool(u *url.URL, caFile string) (*pool, error) {

@@ -4,8 +4,10 @@ import (
 	"crypto/tls"
 	"crypto/x509"
 	"encoding/pem"
+	"errors"
 	"fmt"
 	"os"
+	"strings"
 	"sync"
 
 	"bailinghub/core/fault"
@@ -67,4 +69,9 @@ func skippedIn(caFile string) string {
 		}
 	}
 	return ""
+}
+
+func isUntrusted(err error) bool {
+	_, unverified := errors.AsType[*tls.CertificateVerificationError](err)
+	return unverified || err != nil && strings.Contains(err.Error(), "failed to parse certificate")
 }

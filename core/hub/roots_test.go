@@ -51,6 +51,23 @@ func issuedServer(t *testing.T, authorityBits int) (server *httptest.Server, caF
 	return server, caFile
 }
 
+func TestACorrectedCAFileIsReadAgain(t *testing.T) {
+	server, right := issuedServer(t, 2048)
+	_, caFile := issuedServer(t, 2048)
+	transport := &Transport{CAFile: caFile}
+	defer transport.Close()
+	request := Request{Method: http.MethodGet, URL: server.URL}
+	if _, err := transport.Exchange(t.Context(), request); !fault.Is(err, fault.HubUntrusted) {
+		t.Fatalf("with another authority: %v", err)
+	}
+	if err := os.Rename(right, caFile); err != nil {
+		t.Fatal(err)
+	}
+	if _, err := transport.Exchange(t.Context(), request); err != nil {
+		t.Fatalf("with the right authority: %v", err)
+	}
+}
+
 // proxyTo tunnels every CONNECT to the server, so that no name is looked up.
 func proxyTo(t *testing.T, server *httptest.Server) string {
 	proxy := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {

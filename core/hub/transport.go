@@ -7,7 +7,6 @@ import (
 	"bytes"
 	"cmp"
 	"context"
-	"crypto/tls"
 	"errors"
 	"fmt"
 	"io"
@@ -40,9 +39,6 @@ type Transport struct {
 	Protocols ProtocolMemo
 	// RoundTripper replaces the network, for tests and embedding.
 	RoundTripper http.RoundTripper
-
-	// memoryCuts holds a *memoryCut by the URL of its workspace.
-	memoryCuts sync.Map
 
 	mu sync.Mutex
 	// pools is by scheme, host and port.
@@ -154,7 +150,7 @@ func (t *Transport) roundTrip(req *http.Request, maxBytes int) (response Respons
 		if p, err = t.poolFor(req.Context(), req.URL); err != nil {
 			return response, false, err
 		}
-		defer p.inFlight.Add(-1)
+		defer func() { t.leave(p, req.URL, err) }()
 		next, doneConnecting = p.http, p.awaitSharedConnection(req.Context())
 		defer doneConnecting()
 	}
@@ -185,8 +181,7 @@ func (t *Transport) networkFailure(ctx context.Context, u *url.URL, err error) *
 		return known
 	}
 	failure := fault.HubUnreachable.New("the Hub did not answer")
-	_, unverified := errors.AsType[*tls.CertificateVerificationError](err)
-	if unverified || strings.Contains(err.Error(), "failed to parse certificate") {
+	if isUntrusted(err) {
 		failure = fault.HubUntrusted.New("the Hub's TLS certificate is not trusted%s", skippedIn(t.CAFile))
 	}
 	return failure.Detailed("%s: %s", u.Host, strings.TrimPrefix(err.Error(), "net/http: "))

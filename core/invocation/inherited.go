@@ -40,13 +40,14 @@ func (h host) conclude(ctx context.Context, outcome *Outcome) {
 	}
 }
 
-// inherited reports a call that the host made in another conversation of its line.
+// inherited reports a call that the host made in a conversation which this one continues, or which continues it.
 func (s *sender) inherited(call *ledger.Call) bool {
 	h, byHost := s.caller.(host)
 	return byHost && call.Conversation != h.group.ID
 }
 
-// requireOwnIDs refuses an attempt whose id was looked for in the wrong place.
+// requireOwnIDs refuses a new attempt if newHost could not read the conversation, and so
+// did not look for the id among those of the conversation that it continues.
 func (s *sender) requireOwnIDs(state *conversation.State) error {
 	if c := state.Head.Continues; c != nil && c.First != s.id.Space {
 		return fault.OutcomeUnknown.New("the earlier calls of this conversation could not be looked up").Next("Repeat the same command.")

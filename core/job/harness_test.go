@@ -11,8 +11,8 @@ import (
 	"bailinghub/stores"
 )
 
-// lab is a sandbox Hub and one home.
-type lab struct {
+// harness is a sandbox Hub and one home.
+type harness struct {
 	*testing.T
 	hub      *sandbox.Hub
 	control  sandbox.Control
@@ -20,7 +20,7 @@ type lab struct {
 	store    stores.Backend
 }
 
-func newLab(t *testing.T) *lab {
+func newHarness(t *testing.T) *harness {
 	t.Parallel()
 	h, err := sandbox.New(sandbox.Options{})
 	if err != nil {
@@ -29,17 +29,17 @@ func newLab(t *testing.T) *lab {
 	server := httptest.NewServer(h)
 	t.Cleanup(server.Close)
 	t.Cleanup(h.Close)
-	return &lab{t, h, sandbox.Control{URL: server.URL}, job.Settings{URL: server.URL, Token: h.ClientToken(), Route: "orders"}, stores.NewMemory()}
+	return &harness{t, h, sandbox.Control{URL: server.URL}, job.Settings{URL: server.URL, Token: h.ClientToken(), Route: "orders"}, stores.NewMemory()}
 }
 
 // elsewhere is the same Hub, seen from an empty home.
-func (l *lab) elsewhere() *lab {
+func (l *harness) elsewhere() *harness {
 	other := *l
 	other.store = stores.NewMemory()
 	return &other
 }
 
-func (l *lab) jobs() *job.Service {
+func (l *harness) jobs() *job.Service {
 	l.Helper()
 	jobs, err := job.New(l.settings, &hub.Transport{}, l.store)
 	if err != nil {
@@ -48,7 +48,7 @@ func (l *lab) jobs() *job.Service {
 	return jobs
 }
 
-func (l *lab) fault(f sandbox.Fault) {
+func (l *harness) fault(f sandbox.Fault) {
 	l.Helper()
 	if _, err := l.control.AddFault(l.Context(), f); err != nil {
 		l.Fatal(err)
@@ -56,14 +56,14 @@ func (l *lab) fault(f sandbox.Fault) {
 }
 
 // submit expects the code, or success for nil.
-func (l *lab) submit(requestID, input string, code *fault.Code) (job.Receipt, *fault.Document) {
+func (l *harness) submit(requestID, input string, code *fault.Code) (job.Receipt, *fault.Document) {
 	l.Helper()
 	receipt, err := l.jobs().Submit(l.Context(), requestID, input)
 	l.wantCode(err, code)
 	return receipt, fault.ForOperator(err)
 }
 
-func (l *lab) wantCode(err error, code *fault.Code) {
+func (l *harness) wantCode(err error, code *fault.Code) {
 	l.Helper()
 	if code == nil && err != nil || code != nil && !fault.Is(err, code) {
 		l.Fatalf("got %+v, want %+v", fault.ForOperator(err), code)
@@ -71,7 +71,7 @@ func (l *lab) wantCode(err error, code *fault.Code) {
 }
 
 // wantHub counts the jobs that the Hub made and the submits that it received.
-func (l *lab) wantHub(jobs, submits int) {
+func (l *harness) wantHub(jobs, submits int) {
 	l.Helper()
 	state, received := l.hub.State(), 0
 	for _, request := range state.Requests {

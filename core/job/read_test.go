@@ -14,7 +14,7 @@ import (
 )
 
 func TestGetKeepsOnlyTheContract(t *testing.T) {
-	l := newLab(t)
+	l := newHarness(t)
 	l.fault(sandbox.Fault{Kind: "status", On: "job-get", Status: 200, Body: `{"job_id":"` + someJob + `","request_id":"r","status":"dispatched",
 		"result":{"n":9007199254740993},"report":null,"error":null,"raw_result":"half \ud83d","claim_token":"secret","input":"prompt"}`})
 	found, err := l.jobs().Get(t.Context(), someJob)
@@ -27,7 +27,7 @@ func TestGetKeepsOnlyTheContract(t *testing.T) {
 }
 
 func TestGetRefusesAnotherJob(t *testing.T) {
-	l := newLab(t)
+	l := newHarness(t)
 	receipt, _ := l.submit("r", "x", nil)
 	l.fault(sandbox.Fault{Kind: "status", On: "job-get", Status: 200, Body: `{"job_id":"` + someJob + `","request_id":"r","status":"done"}`})
 	_, err := l.jobs().Get(t.Context(), receipt.Job.JobID)
@@ -37,7 +37,7 @@ func TestGetRefusesAnotherJob(t *testing.T) {
 }
 
 func TestGetReadsAnAnswerPastOneMiB(t *testing.T) {
-	l := newLab(t)
+	l := newHarness(t)
 	l.settings.Metadata = `{"pad":"` + strings.Repeat("p", 1<<20-100_100) + `"}`
 	receipt, _ := l.submit("r", strings.Repeat("a", 100_000), nil)
 	_, err := l.jobs().Get(t.Context(), receipt.Job.JobID)
@@ -45,7 +45,7 @@ func TestGetReadsAnAnswerPastOneMiB(t *testing.T) {
 }
 
 func TestWaitOutlastsAnOutageButNotARefusal(t *testing.T) {
-	l := newLab(t)
+	l := newHarness(t)
 	receipt, _ := l.submit("r", "x", nil)
 	l.fault(sandbox.Fault{Kind: "status", On: "job-get", Skip: 1, Times: 2})
 	seen, err := l.jobs().Wait(t.Context(), receipt.Job.JobID, time.Hour)
@@ -64,7 +64,7 @@ func TestWaitOutlastsAnOutageButNotARefusal(t *testing.T) {
 }
 
 func TestAnInterruptedWaitIsNoTimeout(t *testing.T) {
-	l := newLab(t)
+	l := newHarness(t)
 	receipt, _ := l.submit("r", "[stall]", nil)
 	l.fault(sandbox.Fault{Kind: "hold", On: "job-get", Skip: 1})
 	ctx, interrupt := context.WithCancel(t.Context())
@@ -77,7 +77,7 @@ func TestAnInterruptedWaitIsNoTimeout(t *testing.T) {
 }
 
 func TestADamagedRecordBlocksOnlyItsOwnID(t *testing.T) {
-	l := newLab(t)
+	l := newHarness(t)
 	l.submit("damaged", "x", nil)
 	hubs, _ := l.store.List(t.Context(), "jobs")
 	names, _ := l.store.List(t.Context(), "jobs/"+hubs[0])

@@ -39,7 +39,7 @@ func TestRefusals(t *testing.T) {
 		{503, `{"status":"paused"}`, fault.HubPaused},
 	} {
 		t.Run(fmt.Sprint(c.status, " at once"), func(t *testing.T) {
-			l := newLab(t)
+			l := newHarness(t)
 			l.fault(answer(c.status, c.body))
 			if c.code == fault.HubPaused {
 				l.submit("r", "first", nil)
@@ -54,7 +54,7 @@ func TestRefusals(t *testing.T) {
 			l.wantHub(1, 2)
 		})
 		t.Run(fmt.Sprint(c.status, " after a lost answer"), func(t *testing.T) {
-			l := newLab(t)
+			l := newHarness(t)
 			refusal := answer(c.status, c.body)
 			refusal.Skip, refusal.Times = 1, -1
 			l.fault(lostAnswers(1))
@@ -84,7 +84,7 @@ func TestUnclearAnswersAreRecovered(t *testing.T) {
 		"new job of another": {Kind: "garble", Status: 202, Body: job(`"x","status":"queued","route":"orders"`)},
 	} {
 		t.Run(name, func(t *testing.T) {
-			l := newLab(t)
+			l := newHarness(t)
 			f.On = "job-submit"
 			l.fault(f)
 			receipt, _ := l.submit("r", "refund", nil)
@@ -102,7 +102,7 @@ func TestAnIDThatBelongsToAnotherJobIsFreedEvenAfterALostAnswer(t *testing.T) {
 		answer(202, `{"job_id":"`+someJob+`","request_id":"straße","status":"done"}`),
 	} {
 		t.Run(fmt.Sprint(f.Status), func(t *testing.T) {
-			l := newLab(t)
+			l := newHarness(t)
 			l.fault(sandbox.Fault{Kind: "drop-request", On: "job-submit"})
 			l.fault(f)
 			l.submit("strasse", "refund", fault.IDConflict)
@@ -114,7 +114,7 @@ func TestAnIDThatBelongsToAnotherJobIsFreedEvenAfterALostAnswer(t *testing.T) {
 }
 
 func TestARecordIsBoundToItsRequest(t *testing.T) {
-	l := newLab(t)
+	l := newHarness(t)
 	l.settings.Metadata = `{"a":1,"b":"x"}`
 	original := l.settings
 	first, _ := l.submit("cafe-1", "refund", nil)
@@ -137,14 +137,14 @@ func TestARecordIsBoundToItsRequest(t *testing.T) {
 	l.wantHub(1, 1)
 
 	t.Run("another Hub has its own ids", func(t *testing.T) {
-		other := newLab(t)
+		other := newHarness(t)
 		other.store = l.store
 		other.submit("cafe-1", "something else", nil)
 	})
 }
 
 func TestAJobFromAnotherHome(t *testing.T) {
-	l := newLab(t)
+	l := newHarness(t)
 	for i, input := range []string{"refund", strings.Repeat("a", 199) + "😀 refund", strings.Repeat("订", 200)} {
 		id := fmt.Sprint("r", i)
 		first, _ := l.submit(id, input, nil)
@@ -182,7 +182,7 @@ func (f *failingStore) Swap(ctx context.Context, key string, old, data []byte) e
 }
 
 func TestAFailingDisk(t *testing.T) {
-	l := newLab(t)
+	l := newHarness(t)
 	disk := &failingStore{Backend: l.store}
 	l.store = disk
 	l.submit("r", "refund", fault.StorageError)
@@ -199,7 +199,7 @@ func TestAFailingDisk(t *testing.T) {
 }
 
 func TestASubmitInFlightIsUnknownToEveryone(t *testing.T) {
-	l := newLab(t)
+	l := newHarness(t)
 	l.fault(sandbox.Fault{Kind: "hold-response", On: "job-submit"})
 	ctx, interrupt := context.WithCancel(t.Context())
 	defer interrupt()
@@ -222,7 +222,7 @@ func TestASubmitInFlightIsUnknownToEveryone(t *testing.T) {
 }
 
 func TestLimitsAreCheckedBeforeSending(t *testing.T) {
-	l := newLab(t)
+	l := newHarness(t)
 	for _, id := range []string{" ", "a\nb", "\xff", strings.Repeat("😀", 65)} {
 		l.submit(id, "x", fault.InvalidInput)
 	}
@@ -234,7 +234,7 @@ func TestLimitsAreCheckedBeforeSending(t *testing.T) {
 }
 
 func TestTheHubsWordsNeverHoldTheToken(t *testing.T) {
-	l := newLab(t)
+	l := newHarness(t)
 	l.fault(answer(401, `{"error":"no client has `+l.settings.Token+`"}`))
 	if _, failure := l.submit("r", "x", fault.ClientTokenRejected); failure.Detail != "no client has [redacted]" {
 		t.Errorf("got %q", failure.Detail)

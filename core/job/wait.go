@@ -54,15 +54,25 @@ func (s *Service) Wait(ctx context.Context, jobID string, limit time.Duration) (
 	}
 }
 
-// WaitFor is Wait for a job that was just submitted. The job exists, so a failure
-// to read it is only noted as Stale, and cannot look like one to send it.
-func (s *Service) WaitFor(ctx context.Context, receipt Receipt, limit time.Duration) Progress {
-	seen, err := s.Wait(ctx, receipt.Job.JobID, limit)
-	if seen.Job.JobID == "" {
-		seen.Job = receipt.Job
+// SubmitAndWait is Submit, and then Wait if limit is set. The job exists by then, so a failure
+// to read it is only noted as Stale, and cannot look like one to send it. The view is nil
+// if the submit failed.
+func (s *Service) SubmitAndWait(ctx context.Context, requestID, input string, limit time.Duration) (Receipt, *View, error) {
+	receipt, err := s.Submit(ctx, requestID, input)
+	if err != nil {
+		return receipt, nil, err
 	}
-	seen.Stale = cmp.Or(err, seen.Stale)
-	return seen
+	view := receipt.View()
+	if limit > 0 {
+		seen, unread := s.Wait(ctx, receipt.Job.JobID, limit)
+		if seen.Job.JobID == "" {
+			seen.Job = receipt.Job
+		}
+		seen.Stale = cmp.Or(unread, seen.Stale)
+		view, err = seen.View(), seen.Outcome()
+	}
+	view.Replayed = &receipt.Replayed
+	return receipt, &view, err
 }
 
 // Outcome is nil for a job that is done, which says nothing about what the

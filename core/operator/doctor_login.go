@@ -44,7 +44,7 @@ func (h Home) checkLogin(ctx context.Context, exam Examination, name string, c c
 			return checks
 		}
 	}
-	if _, err := h.Connections.Prove(ctx, c.Binding); err != nil {
+	if err := h.Connections.Check(ctx, c.Binding); err != nil {
 		check := exam.storageFailure(name, err)
 		if fault.Is(err, fault.StorageCorrupt, fault.StorageNewer) {
 			// The detail would name the connection.

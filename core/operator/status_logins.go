@@ -73,7 +73,7 @@ func (h Home) askAboutLogins(ctx context.Context, connections []connection.Conne
 			continue
 		}
 		round.Go(func() {
-			_, err := h.Connections.Prove(ctx, c.Binding)
+			err := h.Connections.Check(ctx, c.Binding)
 			if fault.Is(err, fault.TimedOut) {
 				err = fault.HubUnreachable.New("the Hub did not answer in time")
 			}

@@ -62,7 +62,7 @@ func TestAppendRules(t *testing.T) {
 		{"turn inside a turn", events(event(2, "t2", "turn_start")), 409, archiveConflict},
 		{"turn id reused", events(end, event(3, "t1", "turn_start")), 409, archiveConflict},
 		{"text after the end", events(end, said(3, "x")), 409, archiveConflict},
-	}, func(l *lab, body any) answer {
+	}, func(l *harness, body any) answer {
 		a := l.login("alice")
 		path := a.openArchive()
 		a.post(path, events(start)).want(200, "last_sequence=1")
@@ -75,7 +75,7 @@ func TestAppendRules(t *testing.T) {
 }
 
 func TestRunLinks(t *testing.T) {
-	a := newLab(t, sandbox.Options{}).shopper()
+	a := newHarness(t, sandbox.Options{}).shopper()
 	path := a.openArchive()
 	link := func(sequence int, turn string) object {
 		return event(sequence, turn, "run_link", "run_id", a.run, "member_session_id", a.session)
@@ -90,7 +90,7 @@ func TestRunLinks(t *testing.T) {
 }
 
 func TestArchiveContentQuota(t *testing.T) {
-	a := newLab(t, sandbox.Options{}).login("alice")
+	a := newHarness(t, sandbox.Options{}).login("alice")
 	path := a.openArchive()
 	a.post(path, events(event(1, "t1", "turn_start"))).want(200)
 	for batch := range 64 {
@@ -101,7 +101,7 @@ func TestArchiveContentQuota(t *testing.T) {
 }
 
 func TestArchiveMembership(t *testing.T) {
-	l := newLab(t, sandbox.Options{})
+	l := newHarness(t, sandbox.Options{})
 	alice, bob, carol := l.login("alice"), l.login("bob"), l.login("carol")
 	create, batch := sameSystem(alice.session, bob.session), events(event(1, "t1", "turn_start"))
 	alice.post(audits, with(create, "member_labels", nil)).want(400, invalid)
@@ -125,7 +125,7 @@ func TestArchiveMembership(t *testing.T) {
 }
 
 func TestArchiveAcrossSystems(t *testing.T) {
-	l := newLab(t, sandbox.Options{})
+	l := newHarness(t, sandbox.Options{})
 	alice, bob := l.login("alice"), l.loginTo("warehouse", "stock", "bob")
 	create := func(bobsRoute string) object {
 		return object{"schema": "bailing.agent-conversation-audit-create.v2", "client_archive_id": someUUID, "client_conversation_id": "c1", "members": []object{

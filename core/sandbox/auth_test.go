@@ -40,18 +40,18 @@ func TestAuthorizationRules(t *testing.T) {
 		{"plain challenge", with(ok, "code_challenge_method", "plain"), 400, invalid},
 		{"unknown app", with(ok, "client_app_id", "bank"), 400, "error=invalid_client"},
 		{"another app's route", with(ok, "requested_routes", []string{"stock"}), 400, "error=invalid_client"},
-	}, func(l *lab, body any) answer { return l.auth("/authorizations", body) })
+	}, func(l *harness, body any) answer { return l.auth("/authorizations", body) })
 }
 
 func TestCodeExchange(t *testing.T) {
-	l := newLab(t, sandbox.Options{})
+	l := newHarness(t, sandbox.Options{})
 	grant, refused := l.codeGrant("shop", "orders", "alice"), "error=invalid_grant"
 	l.auth("/token", with(grant, "code_verifier", repeat("x", 43))).want(400, refused)
 	l.auth("/token", with(grant, "redirect_uri", callback+"/")).want(400, refused)
 	l.auth("/token", with(grant, "client_app_id", "warehouse")).want(400, refused)
 	l.auth("/token", with(grant, "grant_type", "password", "extra", 1)).want(400, "error=unsupported_grant_type")
 	l.auth("/token", with(grant, "extra", 1)).want(400, invalid)
-	a := &agent{lab: l, access: l.auth("/token", grant).want(200, "expires_in=900", "subject_display.name=alice").get("access_token")}
+	a := &agent{harness: l, access: l.auth("/token", grant).want(200, "expires_in=900", "subject_display.name=alice").get("access_token")}
 	l.auth("/token", grant).want(400, refused)
 	a.whoami().want(200, "on_behalf_of=sandbox:alice", "allowed_routes.0=orders")
 
@@ -61,7 +61,7 @@ func TestCodeExchange(t *testing.T) {
 }
 
 func TestRefreshRotation(t *testing.T) {
-	old := newLab(t, sandbox.Options{}).login("alice")
+	old := newHarness(t, sandbox.Options{}).login("alice")
 	old.set(sandbox.Settings{Apps: map[string]bool{"shop": false}})
 	old.whoami().want(401)
 	old.renew().want(400, "error=invalid_grant")
@@ -77,7 +77,7 @@ func TestRefreshRotation(t *testing.T) {
 }
 
 func TestLifetimes(t *testing.T) {
-	a := newLab(t, sandbox.Options{}).login("alice")
+	a := newHarness(t, sandbox.Options{}).login("alice")
 	a.set(sandbox.Settings{ExpireTokens: true})
 	a.get("/nothing").want(401)
 	a.refresh = a.renew().want(200).get("refresh_token")
@@ -86,7 +86,7 @@ func TestLifetimes(t *testing.T) {
 }
 
 func TestRevoke(t *testing.T) {
-	a := newLab(t, sandbox.Options{}).login("alice")
+	a := newHarness(t, sandbox.Options{}).login("alice")
 	body := object{"client_app_id": "shop", "refresh_token": a.refresh}
 	a.send(http.MethodPost, "/agent-auth/v1/revoke", a.refresh, body).want(401)
 	a.send(http.MethodPost, "/agent-auth/v1/revoke", "bha_unknown", body).want(200, "revoked=true")
@@ -97,7 +97,7 @@ func TestRevoke(t *testing.T) {
 }
 
 func TestSubjectDisplayAndLoginLimit(t *testing.T) {
-	a := newLab(t, sandbox.Options{}).login("alice")
+	a := newHarness(t, sandbox.Options{}).login("alice")
 	for value, fact := range map[string]string{`null`: "subject_display_status=missing", `7`: "subject_display.name=7", `{"x":1}`: "subject_display.x=1"} {
 		a.set(sandbox.Settings{Displays: map[string]json.RawMessage{"alice": json.RawMessage(value)}})
 		a.whoami().want(200, fact)
@@ -110,7 +110,7 @@ func TestSubjectDisplayAndLoginLimit(t *testing.T) {
 }
 
 func TestConsentPage(t *testing.T) {
-	l, visits := newLab(t, sandbox.Options{}), make(chan string, 1)
+	l, visits := newHarness(t, sandbox.Options{}), make(chan string, 1)
 	listener := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) { visits <- r.URL.RawQuery }))
 	defer listener.Close()
 	request := with(authorization("shop", "orders"), "redirect_uri", listener.URL+"/cb?keep=1&code=old", "device_label", "<b>box</b>")

@@ -21,7 +21,7 @@ import (
 func forwardingTo(t *testing.T, handler http.HandlerFunc) *agent {
 	server := httptest.NewServer(handler)
 	t.Cleanup(server.Close)
-	return newLab(t, sandbox.Options{Tools: []byte(strings.ReplaceAll(`{"apps":[{"id":"shop","workspaces":[{"route":"orders",
+	return newHarness(t, sandbox.Options{Tools: []byte(strings.ReplaceAll(`{"apps":[{"id":"shop","workspaces":[{"route":"orders",
 		"forward":{"url":"SERVER/api/{tool}","secret":"s3"},
 		"tools":[{"name":"order_get","forward":{"url":"SERVER/orders/{order_id}","method":"GET","secret":"s3"}},
 			{"name":"search","forward":{"url":"SERVER/search?v=2","method":"GET","secret":"s3"}}]}]}]}`, "SERVER", server.URL))}).shopper()
@@ -71,7 +71,7 @@ func TestAForwardedCallFollowsNoRedirect(t *testing.T) {
 }
 
 func TestACrashedHubHoldsTheCallAndNeverRunsItAgain(t *testing.T) {
-	a := newLab(t, sandbox.Options{AccessTTL: time.Hour}).shopper()
+	a := newHarness(t, sandbox.Options{AccessTTL: time.Hour}).shopper()
 	a.fault(sandbox.Fault{Kind: "crash"})
 	a.note(1).want(0)
 	a.resume(1).want(200, "state=in_progress")

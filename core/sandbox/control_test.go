@@ -34,7 +34,7 @@ func TestFaultKinds(t *testing.T) {
 		{sandbox.Fault{Kind: "business-500"}, 200, 0, "business_status=500", "state=business_rejected"},
 	} {
 		t.Run(c.fault.Kind, func(t *testing.T) {
-			a := newLab(t, sandbox.Options{}).shopper()
+			a := newHarness(t, sandbox.Options{}).shopper()
 			a.fault(c.fault)
 			a.note(1).want(c.status, c.fact)
 			a.wantEffects(c.effects)
@@ -47,7 +47,7 @@ func TestFaultKinds(t *testing.T) {
 }
 
 func TestARepeatedRequestArrivesTwice(t *testing.T) {
-	l := newLab(t, sandbox.Options{})
+	l := newHarness(t, sandbox.Options{})
 	alice := l.login("alice")
 	l.set(sandbox.Settings{ClearRequests: true})
 	l.fault(sandbox.Fault{Kind: "repeat", On: "token"})
@@ -58,7 +58,7 @@ func TestARepeatedRequestArrivesTwice(t *testing.T) {
 }
 
 func TestFaultMatching(t *testing.T) {
-	l := newLab(t, sandbox.Options{})
+	l := newHarness(t, sandbox.Options{})
 	alice, bob := l.login("alice"), l.login("bob")
 	l.fault(sandbox.Fault{Kind: "status", On: "session, token", Account: "bob", Skip: 1, Times: 2, Status: 502, Body: "<html>", RetryAfterMS: 1500})
 	bob.whoami().want(200)
@@ -88,7 +88,7 @@ func TestFaultMatching(t *testing.T) {
 
 func TestHolds(t *testing.T) {
 	for kind, effectsWhileHeld := range map[string]int{"hold": 0, "hold-response": 1} {
-		a := newLab(t, sandbox.Options{}).shopper()
+		a := newHarness(t, sandbox.Options{}).shopper()
 		a.fault(sandbox.Fault{Kind: kind})
 		held := inBackground(func() answer { return a.note(1) })
 		must(a.Await(t.Context(), sandbox.Await{Held: 1}))
@@ -103,7 +103,7 @@ func TestHolds(t *testing.T) {
 }
 
 func TestAwaitApproval(t *testing.T) {
-	a := newLab(t, sandbox.Options{}).shopper()
+	a := newHarness(t, sandbox.Options{}).shopper()
 	asked := inBackground(func() answer { return a.refund(1) })
 	must(a.Await(t.Context(), sandbox.Await{Approvals: 1}))
 	if decided := must(a.Decide(t.Context(), "", true)); len(decided) != 1 || decided[0].Account != "alice" {
@@ -113,7 +113,7 @@ func TestAwaitApproval(t *testing.T) {
 }
 
 func TestStateHasNoSecretsAndNoNullLists(t *testing.T) {
-	l := newLab(t, sandbox.Options{})
+	l := newHarness(t, sandbox.Options{})
 	if empty := l.send(http.MethodGet, "/sandbox/state", "", nil).want(200).raw; strings.Contains(empty, "null") {
 		t.Errorf("the empty state is %s", empty)
 	}
@@ -144,7 +144,7 @@ func TestRequestLogIsBounded(t *testing.T) {
 }
 
 func TestInvalidSettingsChangeNothing(t *testing.T) {
-	a := newLab(t, sandbox.Options{}).shopper()
+	a := newHarness(t, sandbox.Options{}).shopper()
 	for cause, settings := range map[string]sandbox.Settings{
 		`no app "bank"`:   {Paused: new(true), Apps: map[string]bool{"bank": false}},
 		"never logged in": {Paused: new(true), Displays: map[string]json.RawMessage{"zed": nil}},
@@ -157,7 +157,7 @@ func TestInvalidSettingsChangeNothing(t *testing.T) {
 }
 
 func TestWebPagesCannotControlTheSandbox(t *testing.T) {
-	l := newLab(t, sandbox.Options{})
+	l := newHarness(t, sandbox.Options{})
 	for _, header := range [][]string{{"Host", "rebound.example"}, {"Sec-Fetch-Site", "cross-site"}, {"Origin", "https://other.example"}} {
 		l.send(http.MethodGet, "/sandbox/state", "", nil, header...).want(403)
 		l.send(http.MethodPost, "/sandbox/settings", "", `{"paused":true}`, header...).want(403)

@@ -31,7 +31,7 @@ func (a *agent) readAll(query string) (string, answer) {
 }
 
 func TestKnowledgePaging(t *testing.T) {
-	l := newLab(t, sandbox.Options{})
+	l := newHarness(t, sandbox.Options{})
 	text, last := l.login("alice").readAll("returns handbook")
 	last.want(200, "truncated=false", "budget_exhausted=false", "total_content_bytes="+strconv.Itoa(len(text)))
 	if len(text) <= 32768 || strings.ContainsRune(text, '\uFFFD') {
@@ -45,7 +45,7 @@ func TestKnowledgePaging(t *testing.T) {
 }
 
 func TestKnowledgeReferences(t *testing.T) {
-	a, foreign := newLab(t, sandbox.Options{}).login("alice"), "error=knowledge_reference_invalid"
+	a, foreign := newHarness(t, sandbox.Options{}).login("alice"), "error=knowledge_reference_invalid"
 	a.startTurn(turn("t1")).want(200, "context.knowledge.0.title=Refund policy")
 	hinted := a.startTurn(with(turn("t2"), "knowledge_delivery", "on_demand")).want(200, "context.knowledge.#=0")
 	read := object{"ref": hinted.get("context.knowledge_delivery.hints.0.ref"), "run_id": a.run}
@@ -92,11 +92,11 @@ func TestArtifactRules(t *testing.T) {
 		{"wrong type", []any{"mime", "image/jpeg"}, 415, "error=artifact_type_not_allowed"},
 		{"another turn", []any{"client_turn_id", "t2"}, 403, "error=artifact_run_turn_mismatch"},
 		{"another conversation", []any{"client_conversation_id", "c2"}, 403, "error=artifact_run_mismatch"},
-	}, func(l *lab, changes any) answer { return l.shopper().upload(changes.([]any)...) })
+	}, func(l *harness, changes any) answer { return l.shopper().upload(changes.([]any)...) })
 }
 
 func TestArtifactRecovery(t *testing.T) {
-	a, lookup := newLab(t, sandbox.Options{}).shopper(), "~/artifacts/"+hexID(1)
+	a, lookup := newHarness(t, sandbox.Options{}).shopper(), "~/artifacts/"+hexID(1)
 	address := a.upload().want(200, "next_action=use_url", "run_id="+a.run).get("url")
 	a.upload().want(200, "url="+address)
 	a.upload("name", "other.png").want(409, "error=artifact_conflict")

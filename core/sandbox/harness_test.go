@@ -30,16 +30,16 @@ const (
 	uuidV7   = "5b0c7e1a-93d2-7f6b-8a41-0c2d9e7f3a15"
 )
 
-// lab is a running sandbox, reached over plain HTTP requests.
-type lab struct {
+// harness is a running sandbox, reached over plain HTTP requests.
+type harness struct {
 	testing.TB
 	sandbox.Control
 	hub *sandbox.Hub
 }
 
-func newLab(t testing.TB, options sandbox.Options) *lab { return listen(t, options, false) }
+func newHarness(t testing.TB, options sandbox.Options) *harness { return listen(t, options, false) }
 
-func listen(t testing.TB, options sandbox.Options, useTLS bool) *lab {
+func listen(t testing.TB, options sandbox.Options, useTLS bool) *harness {
 	hub := must(sandbox.New(options))
 	server := must(sandbox.Listen(hub, 0, useTLS))
 	t.Cleanup(func() { _ = server.Close() })
@@ -47,7 +47,7 @@ func listen(t testing.TB, options sandbox.Options, useTLS bool) *lab {
 	roots.AppendCertsFromPEM(server.CertPEM)
 	// Without keep-alive the transport never repeats a request whose connection was dropped.
 	transport := &http.Transport{DisableKeepAlives: true, ForceAttemptHTTP2: true, TLSClientConfig: &tls.Config{RootCAs: roots}}
-	return &lab{t, sandbox.Control{URL: server.URL, HTTP: &http.Client{Transport: transport}}, hub}
+	return &harness{t, sandbox.Control{URL: server.URL, HTTP: &http.Client{Transport: transport}}, hub}
 }
 
 func must[T any](value T, err error) T {
@@ -73,11 +73,11 @@ func hexID(n int) string { return fmt.Sprintf("%064x", n) }
 
 func repeat(s string, n int) string { return strings.Repeat(s, n) }
 
-func (l *lab) set(settings sandbox.Settings) { must(l.Set(l.Context(), settings)) }
+func (l *harness) set(settings sandbox.Settings) { must(l.Set(l.Context(), settings)) }
 
-func (l *lab) fault(fault sandbox.Fault) { must(l.AddFault(l.Context(), fault)) }
+func (l *harness) fault(fault sandbox.Fault) { must(l.AddFault(l.Context(), fault)) }
 
-func (l *lab) wantEffects(n int) {
+func (l *harness) wantEffects(n int) {
 	l.Helper()
 	if effects := l.hub.State().Effects; len(effects) != n {
 		l.Fatalf("got %d effects, want %d: %v", len(effects), n, effects)
@@ -94,7 +94,7 @@ type answer struct {
 }
 
 // send makes a request. A string body is sent as it is; headers are name and value pairs.
-func (l *lab) send(method, path, token string, body any, headers ...string) answer {
+func (l *harness) send(method, path, token string, body any, headers ...string) answer {
 	text, isText := body.(string)
 	if !isText && body != nil {
 		text = string(must(json.Marshal(body)))
@@ -160,9 +160,9 @@ type rule struct {
 	fact   string
 }
 
-func checkRules(t *testing.T, rules []rule, send func(l *lab, body any) answer) {
+func checkRules(t *testing.T, rules []rule, send func(l *harness, body any) answer) {
 	for _, r := range rules {
-		t.Run(r.name, func(t *testing.T) { send(newLab(t, sandbox.Options{}), r.body).want(r.status, r.fact) })
+		t.Run(r.name, func(t *testing.T) { send(newHarness(t, sandbox.Options{}), r.body).want(r.status, r.fact) })
 	}
 }
 
@@ -170,7 +170,7 @@ const invalid = "error=invalid_request"
 
 // agent is a logged-in Session, and its latest turn.
 type agent struct {
-	*lab
+	*harness
 	app, route, session, access, refresh string
 	run, revision                        string
 }
@@ -183,25 +183,25 @@ func authorization(app, route string) object {
 	}
 }
 
-func (l *lab) auth(path string, body any) answer {
+func (l *harness) auth(path string, body any) answer {
 	return l.send(http.MethodPost, "/agent-auth/v1"+path, "", body)
 }
 
-func (l *lab) codeGrant(app, route, account string) object {
+func (l *harness) codeGrant(app, route, account string) object {
 	page := l.auth("/authorizations", authorization(app, route)).want(201).get("authorization_url")
 	redirect := must(url.Parse(must(l.Consent(l.Context(), page, sandbox.ConsentOptions{Account: account, NoFollow: true}))))
 	return object{"grant_type": "authorization_code", "client_app_id": app, "code": redirect.Query().Get("code"), "redirect_uri": callback, "code_verifier": verifier}
 }
 
-func (l *lab) loginTo(app, route, account string) *agent {
+func (l *harness) loginTo(app, route, account string) *agent {
 	tokens := l.auth("/token", l.codeGrant(app, route, account)).want(200)
-	return &agent{lab: l, app: app, route: route, session: tokens.get("session_id"), access: tokens.get("access_token"), refresh: tokens.get("refresh_token")}
+	return &agent{harness: l, app: app, route: route, session: tokens.get("session_id"), access: tokens.get("access_token"), refresh: tokens.get("refresh_token")}
 }
 
-func (l *lab) login(account string) *agent { return l.loginTo("shop", "orders", account) }
+func (l *harness) login(account string) *agent { return l.loginTo("shop", "orders", account) }
 
 // shopper is an agent of the shop with an open turn.
-func (l *lab) shopper() *agent {
+func (l *harness) shopper() *agent {
 	a := l.login("alice")
 	a.startTurn(turn("t1")).want(200)
 	return a

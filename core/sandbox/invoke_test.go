@@ -25,14 +25,14 @@ func TestInvokeRules(t *testing.T) {
 		{"the run's route differs", []any{"route", "stock"}, 409, "error=agent_run_conflict"},
 		{"unknown order", []any{"arguments", object{"order_id": "A-9"}}, 200, "business_status=404"},
 		{"arguments too large", []any{"arguments", object{"a": repeat("x", 1<<20-7)}}, 413, "actual_bytes=1048577"},
-	}, func(l *lab, change any) answer {
+	}, func(l *harness, change any) answer {
 		a := l.shopper()
 		return a.post("/tool-invocations", with(a.call(1, "order_get", object{"order_id": "A-1001"}), change.([]any)...))
 	})
 }
 
 func TestArgumentValidation(t *testing.T) {
-	a := newLab(t, sandbox.Options{Tools: []byte(`{"apps":[{"id":"shop","workspaces":[{"route":"orders","tools":[{"name":"probe","input_schema":{
+	a := newHarness(t, sandbox.Options{Tools: []byte(`{"apps":[{"id":"shop","workspaces":[{"route":"orders","tools":[{"name":"probe","input_schema":{
 		"additionalProperties":true,"required":["n"],"properties":{
 		"n":{"type":"integer","minimum":1},"s":{"type":"string","maxLength":2,"pattern":"^a$","nullable":true},"e":{"enum":["a",1]},
 		"list":{"type":"array","items":{"type":"boolean"}},"shut":{"type":"object"},"open":{"type":"object","additionalProperties":true}}}}]}]}]}`)}).shopper()
@@ -62,7 +62,7 @@ func TestArgumentValidation(t *testing.T) {
 }
 
 func TestInvocationIdentity(t *testing.T) {
-	a := newLab(t, sandbox.Options{}).loginTo("warehouse", "stock", "alice")
+	a := newHarness(t, sandbox.Options{}).loginTo("warehouse", "stock", "alice")
 	a.startTurn(turn("t1")).want(200)
 	a.resume(1).want(404, "error=invocation_not_found")
 	first := a.invoke(1, "stock_adjust", json.RawMessage(`{"sku":"MUG-1","delta":-2}`)).want(200, executed, "ok=true")
@@ -82,7 +82,7 @@ func TestInvocationIdentity(t *testing.T) {
 }
 
 func TestApprovals(t *testing.T) {
-	a := newLab(t, sandbox.Options{}).shopper()
+	a := newHarness(t, sandbox.Options{}).shopper()
 	a.refund(1).want(200, "state=awaiting_approval", "approval_id=1")
 	a.refund(2).want(200, "approval_id=2")
 	a.resume(1).want(200, "approval_id=1")
@@ -104,7 +104,7 @@ func TestApprovals(t *testing.T) {
 }
 
 func TestCatalogChangeUnderAnOpenCall(t *testing.T) {
-	a := newLab(t, sandbox.Options{}).shopper()
+	a := newHarness(t, sandbox.Options{}).shopper()
 	change := func(tool string) {
 		a.set(sandbox.Settings{Tools: json.RawMessage(`{"apps":[{"id":"shop","workspaces":[{"route":"orders","tools":[` + tool + `]}]}]}`)})
 	}
@@ -120,7 +120,7 @@ func TestCatalogChangeUnderAnOpenCall(t *testing.T) {
 }
 
 func TestRateLimits(t *testing.T) {
-	a := newLab(t, sandbox.Options{Tools: []byte(`{"apps":[{"id":"shop","workspaces":[{"route":"orders","tools":[
+	a := newHarness(t, sandbox.Options{Tools: []byte(`{"apps":[{"id":"shop","workspaces":[{"route":"orders","tools":[
 		{"name":"order_note_add","rate_limit":{"count":1,"window_sec":3600}}]}]}]}`)}).shopper()
 	a.note(1).want(200, executed)
 	a.note(2).want(200, notSent, "auto_retry_allowed=true", "rate_limit.window_sec=3600", "rate_limit.source=declaration")
@@ -137,7 +137,7 @@ func TestRateLimits(t *testing.T) {
 }
 
 func TestACallInFlightIsLocked(t *testing.T) {
-	a := newLab(t, sandbox.Options{}).shopper()
+	a := newHarness(t, sandbox.Options{}).shopper()
 	a.fault(sandbox.Fault{Kind: "hold-dispatch"})
 	first := inBackground(func() answer { return a.note(1) })
 	must(a.Await(t.Context(), sandbox.Await{Held: 1}))
@@ -150,7 +150,7 @@ func TestACallInFlightIsLocked(t *testing.T) {
 }
 
 func TestRacingRepeatsExecuteOnce(t *testing.T) {
-	a := newLab(t, sandbox.Options{}).shopper()
+	a := newHarness(t, sandbox.Options{}).shopper()
 	a.fault(sandbox.Fault{Kind: "gather", Times: 16})
 	var racers []<-chan answer
 	for range 16 {
@@ -164,7 +164,7 @@ func TestRacingRepeatsExecuteOnce(t *testing.T) {
 
 // BenchmarkTurn shows, when run with different -benchtime counts, that history costs nothing.
 func BenchmarkTurn(b *testing.B) {
-	a := newLab(b, sandbox.Options{}).login("alice")
+	a := newHarness(b, sandbox.Options{}).login("alice")
 	a.HTTP.Transport.(*http.Transport).DisableKeepAlives = false
 	for n := 0; b.Loop(); n++ {
 		a.startTurn(turn(hexID(n))).want(200)

@@ -11,11 +11,11 @@ func job(requestID, input string) object {
 	return object{"request_id": requestID, "route": "orders", "input": input}
 }
 
-func (l *lab) submit(body any) answer {
+func (l *harness) submit(body any) answer {
 	return l.send(http.MethodPost, "/run", l.hub.ClientToken(), body)
 }
 
-func (l *lab) poll(id string) answer {
+func (l *harness) poll(id string) answer {
 	return l.send(http.MethodGet, "/jobs/"+id, l.hub.ClientToken(), nil)
 }
 
@@ -36,11 +36,11 @@ func TestSubmitRules(t *testing.T) {
 		{"malformed JSON", `{"request_id":`, 500, "error=internal_error"},
 		{"body cap", job("r1", repeat("x", 1<<20)), 413, "max_bytes=1048576"},
 		{"asked to be rejected", job("r1", "[rejected]"), 202, "status=rejected"},
-	}, (*lab).submit)
+	}, (*harness).submit)
 }
 
 func TestJobLifecycle(t *testing.T) {
-	l := newLab(t, sandbox.Options{})
+	l := newHarness(t, sandbox.Options{})
 	l.send(http.MethodPost, "/run", "wrong", job("order-1", "x")).want(401, "error=unauthorized")
 	id := l.submit(job("order-1", "x")).want(202, "route=orders").get("job_id")
 	l.submit(job("ORDÉR-1", "other")).want(202, "job_id="+id, "request_id=order-1", "route=<nil>")
@@ -61,7 +61,7 @@ func TestJobLifecycle(t *testing.T) {
 }
 
 func TestOnlyAJobThatRanHasAResult(t *testing.T) {
-	l := newLab(t, sandbox.Options{})
+	l := newHarness(t, sandbox.Options{})
 	l.poll(l.submit(job("r1", "[rejected]")).get("job_id")).want(200, "status=rejected", "result=<nil>")
 }
 
@@ -70,7 +70,7 @@ func TestRequestIDsCompareAsInTheHubsDatabase(t *testing.T) {
 		true:  {{"ss", "ß"}, {"a", "ａ"}, {"é", "e\u0301"}, {"l", "ł"}, {"z", "ž"}, {"o", "ø"}, {"ae", "æ"}, {"я", "Я"}, {"か", "カ"}, {"k", "k\u200b"}},
 		false: {{"😀", "🎉"}, {"b-1", "b_1"}, {"9", "09"}, {"t", "t "}},
 	} {
-		l := newLab(t, sandbox.Options{})
+		l := newHarness(t, sandbox.Options{})
 		for _, ids := range pairs {
 			if (l.submit(job(ids[0], "x")).want(202).get("job_id") == l.submit(job(ids[1], "x")).want(202).get("job_id")) != same {
 				t.Errorf("%q: want the same job to be %v", ids, same)

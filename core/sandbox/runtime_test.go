@@ -28,11 +28,11 @@ func TestTurnRules(t *testing.T) {
 		{"inline is no delivery option", with(ok, "knowledge_delivery", "inline"), 400, invalid},
 		{"null binding", with(ok, "task_binding", nil), 400, "error=TASK_INVALID_INPUT"},
 		{"body cap counts raw bytes", repeat(" ", 524288) + "{}", 413, "limit_scope=request_body"},
-	}, func(l *lab, body any) answer { return l.login("alice").startTurn(body) })
+	}, func(l *harness, body any) answer { return l.login("alice").startTurn(body) })
 }
 
 func TestTurnReplayAndMemory(t *testing.T) {
-	a := newLab(t, sandbox.Options{}).shopper()
+	a := newHarness(t, sandbox.Options{}).shopper()
 	a.set(sandbox.Settings{BumpRevision: true})
 	a.complete(completion()).want(200)
 	a.post("~/turns", turn("t1")).want(200, "run_id="+a.run, "capability_revision="+a.revision, "context.memory.recent.#=0")
@@ -61,11 +61,11 @@ func TestCompletionRules(t *testing.T) {
 		{"negative usage", with(ok, "usage", object{"tool_calls": -1}), 400, invalid},
 		{"null usage", with(ok, "usage", nil), 400, invalid},
 		{"long model", with(ok, "model", repeat("m", 192)), 400, invalid},
-	}, func(l *lab, body any) answer { return l.shopper().complete(body) })
+	}, func(l *harness, body any) answer { return l.shopper().complete(body) })
 }
 
 func TestCompletionReplay(t *testing.T) {
-	a, conflict := newLab(t, sandbox.Options{}).shopper(), "error=run_completion_conflict"
+	a, conflict := newHarness(t, sandbox.Options{}).shopper(), "error=run_completion_conflict"
 	a.login("bob").post("/runs/"+a.run+"/complete", completion()).want(409, conflict)
 	a.post("/runs/"+uuidV7+"/complete", completion()).want(404, "error=not_found")
 	a.complete(completion()).want(200)
@@ -90,11 +90,11 @@ func TestSearchRules(t *testing.T) {
 		{"unknown run", object{"run_id": someUUID}, 404, "error=run_not_found"},
 		{"version 7 UUID", object{"run_id": uuidV7}, 400, invalid},
 		{"body cap", object{"query": repeat("<", 2000)}, 413, "max_bytes=8192"},
-	}, func(l *lab, body any) answer { return l.login("alice").post("~/capabilities/search", body) })
+	}, func(l *harness, body any) answer { return l.login("alice").post("~/capabilities/search", body) })
 }
 
 func TestDescribingAWorkspace(t *testing.T) {
-	a := newLab(t, sandbox.Options{}).shopper()
+	a := newHarness(t, sandbox.Options{}).shopper()
 	a.get("/workspaces").want(200, "workspaces.#=1", "workspaces.0.capability_revision="+a.revision)
 	a.get("~/bootstrap").want(200, "capabilities.approval_required=1", "profile.knowledge.enabled=true")
 	a.get("~/system-info").want(200, "system.name=Demo Shop", "binding.session_id="+a.session)
@@ -118,7 +118,7 @@ func TestDescribingAWorkspace(t *testing.T) {
 }
 
 func TestToolsFile(t *testing.T) {
-	l := newLab(t, sandbox.Options{Tools: []byte(`{"apps":[
+	l := newHarness(t, sandbox.Options{Tools: []byte(`{"apps":[
 		{"id":"shop","workspaces":[{"route":"orders","tools":[
 			{"name":"order_get","accounts":["bob"],"description":"Bob's own."},
 			{"name":"order_refund","accounts":["bob"],"remove":true}]}]},
@@ -155,7 +155,7 @@ func TestBadOptions(t *testing.T) {
 }
 
 func TestOldCore(t *testing.T) {
-	a := newLab(t, sandbox.Options{Core: sandbox.CoreOld}).shopper()
+	a := newHarness(t, sandbox.Options{Core: sandbox.CoreOld}).shopper()
 	for _, path := range []string{"/tool-invocations/inspection-capabilities", "/task-control/capabilities", "~/knowledge/capabilities", "~/knowledge/search", "~/artifacts/" + hexID(1), "/tools/search"} {
 		a.get(path).want(404, "error=not_found")
 	}

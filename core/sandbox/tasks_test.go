@@ -8,7 +8,7 @@ import (
 )
 
 // enroll creates a task for the agents and returns it with a turn that is bound to it.
-func (l *lab) enroll(policy sandbox.TaskPolicy, agents ...*agent) (string, object) {
+func (l *harness) enroll(policy sandbox.TaskPolicy, agents ...*agent) (string, object) {
 	request := sandbox.TaskRequest{Policy: policy}
 	for _, a := range agents {
 		request.Members = append(request.Members, sandbox.TaskMember{
@@ -26,7 +26,7 @@ func (a *agent) snapshot(id string) answer {
 }
 
 func TestEnrollmentAndBinding(t *testing.T) {
-	a, required := newLab(t, sandbox.Options{}).shopper(), "error=TASK_REQUIRED"
+	a, required := newHarness(t, sandbox.Options{}).shopper(), "error=TASK_REQUIRED"
 	a.note(1).want(200, executed)
 	a.get("/task-control/capabilities").want(200, "mode=optional")
 	id, bound := a.enroll(sandbox.TaskPolicy{}, a)
@@ -54,7 +54,7 @@ func TestEnrollmentAndBinding(t *testing.T) {
 }
 
 func TestBudget(t *testing.T) {
-	a := newLab(t, sandbox.Options{}).login("alice")
+	a := newHarness(t, sandbox.Options{}).login("alice")
 	id, bound := a.enroll(sandbox.TaskPolicy{MaxWriteCalls: new(2), MaxConcurrent: 1}, a)
 	a.startTurn(bound).want(200)
 	a.note(1).want(200, executed)
@@ -74,7 +74,7 @@ func TestBudget(t *testing.T) {
 }
 
 func TestGate(t *testing.T) {
-	l := newLab(t, sandbox.Options{Now: func() time.Time { return time.Date(2031, 3, 4, 9, 0, 0, 0, time.UTC) }})
+	l := newHarness(t, sandbox.Options{Now: func() time.Time { return time.Date(2031, 3, 4, 9, 0, 0, 0, time.UTC) }})
 	a, bob := l.login("alice"), l.loginTo("warehouse", "stock", "bob")
 	id, bound := l.enroll(sandbox.TaskPolicy{ExpiresAt: new("2031-03-04T09:01:00Z")}, a, bob)
 	control := func(action string) error {

@@ -12,7 +12,7 @@ import (
 	"bailinghub/core/hub"
 )
 
-// taskCheck is the task's share of a proof's round.
+// taskCheck asks about the task in the same round as a proof.
 type taskCheck struct {
 	Group
 	members   []conversation.Member

@@ -29,7 +29,7 @@ type opening struct {
 }
 
 type attempt struct {
-	// onDemand says that the Hub will give hints, and knowledge that it has any.
+	// onDemand is set if the Hub offers knowledge on demand, and knowledge if the workspace has it switched on.
 	onDemand, knowledge bool
 	run                 hub.Run
 	context             Context
@@ -42,7 +42,7 @@ func newOpening(g scope.Group, turn *conversation.Turn, input string) *opening {
 	return &opening{Group: g, turn: turn, input: input, mostTools: hub.MaxSearchResults, attempts: map[string]*attempt{}}
 }
 
-// negotiate is the opening's share of the proof's round.
+// negotiate returns the requests that the opening adds to the proof's round.
 func (o *opening) negotiate(ctx context.Context) []func() {
 	for _, member := range o.members {
 		o.attempts[member.Ref] = &attempt{}
@@ -64,7 +64,7 @@ func (o *opening) negotiate(ctx context.Context) []func() {
 // start sends the runs in one round and records them. A failed start loses
 // only that member, so this fails only if none is left or one was rejected.
 func (o *opening) start(ctx context.Context, proof *scope.Proof) (state *conversation.State, err error) {
-	// A member that was rejected while negotiating keeps the input from all.
+	// If the Hub rejected one member in the first round, no member is sent the input.
 	if err := o.ObserveAll(ctx, o.members, o.failures()); err != nil {
 		return nil, err
 	}

@@ -25,7 +25,7 @@ type SearchRequest struct {
 	// Bare leaves schemas unwrapped, for callers that pass the ref apart.
 	Bare bool `json:"-"`
 
-	// names are taken from the catalog, and with pin stay listed.
+	// names, if set, are loaded from the catalog in place of a search. pin keeps later searches from unlisting them.
 	names []string
 	pin   bool
 }
@@ -35,7 +35,7 @@ type Found struct {
 	Tools    []catalog.Definition `json:"tools"`
 	Withheld []string             `json:"conflicting_tools,omitempty"`
 	HasMore  bool                 `json:"has_more"`
-	// Context is a target's, in the answer that opens it.
+	// Context is set when this search started a member's run, across systems.
 	Context []Context `json:"context,omitempty"`
 	// Prompt is that context as text to add to the system prompt, where the host opened it.
 	Prompt string `json:"prompt,omitempty"`

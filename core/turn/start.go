@@ -65,6 +65,7 @@ func Start(ctx context.Context, g scope.Group, request StartRequest) (*Started, 
 	if request.WithoutModel {
 		directory = directory.empty()
 	}
+	ctx = hub.KeepingMemoryCuts(ctx)
 	opening := newOpening(g, turn, text.ShowControls(request.Message))
 	if !state.Scope.CrossSystem() {
 		opening.members = state.Scope.Members

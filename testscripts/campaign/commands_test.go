@@ -209,17 +209,17 @@ func (c *call) command() command {
 	return cmd
 }
 
-// twin is the same write under a new call id, as a restarted model makes it.
-func (c *call) twin() command {
+// duplicate is the same write under a new call id, as a restarted model makes it.
+func (c *call) duplicate() command {
 	return c.chat.harness.newCall(call{chat: c.chat, turn: c.turn, as: c.as, tool: c.tool, ticket: c.ticket}).command()
 }
 
-// refusedTwin is the same write under an id that the host uses only once, by `call` or on this server.
-func (h *harness) refusedTwin(c *call, server *mcpServer) command {
+// refusedDuplicate is the same write under an id that the host uses only once, by `call` or on this server.
+func (h *harness) refusedDuplicate(c *call, server *mcpServer) command {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	h.clock++
-	cmd := (&call{as: c.as, id: fmt.Sprint("twin-", h.clock), tool: c.tool, ticket: c.ticket, server: server}).command()
+	cmd := (&call{as: c.as, id: fmt.Sprint("duplicate-", h.clock), tool: c.tool, ticket: c.ticket, server: server}).command()
 	cmd.call, cmd.mustBeRefused = nil, true
 	figures.add("equal writes that had to be refused", 1)
 	return cmd

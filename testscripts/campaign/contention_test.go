@@ -13,19 +13,19 @@ const crowd = 32
 var contests = []struct {
 	name string
 	// script returns the crowd's commands, one for each time that its result is called.
-	script func(*stage) func() command
+	script func(*chatHarness) func() command
 	// exits are the allowed ones, and effects and refreshes how many there must be.
 	exits              []int
 	effects, refreshes int
 }{
-	{name: "one call id", exits: []int{0}, effects: 1, script: func(s *stage) func() command { return always(s.invoke(noteTool)) }},
-	{name: "one approved call", exits: []int{0}, effects: 1, script: func(s *stage) func() command { return always(s.approved(s.invoke(refundTool))) }},
-	{name: "one write under many call ids", exits: []int{0, 10}, effects: 1, script: func(s *stage) func() command { return s.invoke(noteTool).call.twin }},
-	{name: "one turn's start", exits: []int{0}, script: func(s *stage) func() command { return always(s.scoped().start()) }},
-	{name: "one turn's messages", exits: []int{0}, script: func(s *stage) func() command { return s.started().say }},
-	{name: "one turn's completion", exits: []int{0}, script: func(s *stage) func() command { return always(s.ready().complete()) }},
-	{name: "one id of call", exits: []int{0}, effects: 1, script: func(s *stage) func() command { return always(s.act(s.actor, noteTool)) }},
-	{name: "one expired token", exits: []int{0}, effects: crowd, refreshes: 1, script: func(s *stage) func() command {
+	{name: "one call id", exits: []int{0}, effects: 1, script: func(s *chatHarness) func() command { return always(s.invoke(noteTool)) }},
+	{name: "one approved call", exits: []int{0}, effects: 1, script: func(s *chatHarness) func() command { return always(s.approved(s.invoke(refundTool))) }},
+	{name: "one write under many call ids", exits: []int{0, 10}, effects: 1, script: func(s *chatHarness) func() command { return s.invoke(noteTool).call.duplicate }},
+	{name: "one turn's start", exits: []int{0}, script: func(s *chatHarness) func() command { return always(s.scoped().start()) }},
+	{name: "one turn's messages", exits: []int{0}, script: func(s *chatHarness) func() command { return s.started().say }},
+	{name: "one turn's completion", exits: []int{0}, script: func(s *chatHarness) func() command { return always(s.ready().complete()) }},
+	{name: "one id of call", exits: []int{0}, effects: 1, script: func(s *chatHarness) func() command { return always(s.act(s.actor, noteTool)) }},
+	{name: "one expired token", exits: []int{0}, effects: crowd, refreshes: 1, script: func(s *chatHarness) func() command {
 		s.ready()
 		s.expireTokens()
 		return func() command { return s.chat.invoke(s.actor, noteTool) }
@@ -41,7 +41,7 @@ func TestContention(t *testing.T) {
 		t.Run(contest.name, func(t *testing.T) {
 			for round := range size(1, 2*len(shapes)) {
 				h := newHarnessOnFiles(sandbox.CoreCurrent)
-				s := newStage(h, shapes[(i+round)%len(shapes)])
+				s := newChatHarness(h, shapes[(i+round)%len(shapes)])
 				exits := h.contend(contest.script(s))
 				state := h.hub.State()
 				s.require(!slices.ContainsFunc(exits, func(exit int) bool { return !slices.Contains(contest.exits, exit) }) && slices.Contains(exits, 0),

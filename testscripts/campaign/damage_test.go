@@ -15,10 +15,10 @@ import (
 )
 
 // openWrites each leave one write open.
-var openWrites = map[string]func(*stage, string) command{
-	"call":   func(s *stage, tool string) command { return s.act(s.actor, tool) },
-	"MCP":    func(s *stage, tool string) command { return s.newServer(s.actor).invoke(tool) },
-	"invoke": (*stage).invoke,
+var openWrites = map[string]func(*chatHarness, string) command{
+	"call":   func(s *chatHarness, tool string) command { return s.act(s.actor, tool) },
+	"MCP":    func(s *chatHarness, tool string) command { return s.newServer(s.actor).invoke(tool) },
+	"invoke": (*chatHarness).invoke,
 }
 
 // damages are what something else may do to one record or folder.
@@ -70,9 +70,9 @@ func TestDamagedHomes(t *testing.T) {
 
 // damagedHome leaves a write open, damages one place, and tries to have the write run again.
 func damagedHome(t *testing.T, way, tool, damage, label string) (labels []string) {
-	var s *stage
+	var s *chatHarness
 	synctest.Test(t, func(*testing.T) {
-		s = newStage(newHarness(sandbox.CoreCurrent), shapes[0])
+		s = newChatHarness(newHarness(sandbox.CoreCurrent), shapes[0])
 		if tool == noteTool {
 			s.misbehave("reconcile")
 		}
@@ -89,12 +89,12 @@ func damagedHome(t *testing.T, way, tool, damage, label string) (labels []string
 		if damage == "deleted" && label == indexEntry {
 			s.run(line("doctor"))
 		}
-		s.run(s.refusedTwin(first.call, nil))
-		s.run(s.refusedTwin(first.call, s.newServer(s.actor)))
+		s.run(s.refusedDuplicate(first.call, nil))
+		s.run(s.refusedDuplicate(first.call, s.newServer(s.actor)))
 		if first.chat != nil {
-			twin := first.call.twin()
-			twin.mustBeRefused = true
-			s.run(twin)
+			duplicate := first.call.duplicate()
+			duplicate.mustBeRefused = true
+			s.run(duplicate)
 		}
 		s.run(first)
 		s.decide(true)

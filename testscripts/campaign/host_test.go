@@ -25,7 +25,7 @@ type hostLog struct {
 	imageAccepted bool
 }
 
-// call is one business action. Only twins share a ticket.
+// call is one business action. Only duplicates share a ticket.
 type call struct {
 	// chat is nil, and turn and invocation are empty, for the one-line `call`, MCP and a job.
 	chat             *chat

@@ -119,7 +119,7 @@ func (k *killer) persist(h *harness, cmd command, shots int) *run {
 	}
 }
 
-// play kills its way through a scenario. The first logins, the steps that stage
+// play kills its way through a scenario. The first logins, the steps that the harness
 // a fault, MCP servers and the audit run in this process, on the same files.
 func (k *killer) play(t *testing.T, sc scenario) {
 	core, shape := sandbox.CoreCurrent, pick(k.random, shapes...)
@@ -128,7 +128,7 @@ func (k *killer) play(t *testing.T, sc scenario) {
 	}
 	h := newHarnessOnFiles(core)
 	defer h.close()
-	s := newStage(h, shape)
+	s := newChatHarness(h, shape)
 	s.do = func(cmd command) *run { return k.persist(h, cmd, 1) }
 	cmd := sc.script(s)
 	s.note("-- the command under test")

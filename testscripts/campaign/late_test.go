@@ -24,14 +24,14 @@ func (c *chat) continued() (*chat, command) {
 	return next, command{chat: next}.with("conversation", "continue", c.ID, next.ID)
 }
 
-// moveOn has the stage go on in a continuation.
-func (s *stage) moveOn() (cmd command) {
+// moveOn has the conversation go on in a continuation.
+func (s *chatHarness) moveOn() (cmd command) {
 	s.chat, cmd = s.chat.continued()
 	return cmd
 }
 
 // ranLate leaves a refund that ran after its turn had ended.
-func (s *stage) ranLate() *call {
+func (s *chatHarness) ranLate() *call {
 	cmd := s.approved(s.invoke(refundTool))
 	s.do(s.chat.complete())
 	s.do(cmd.call.resume())
@@ -68,37 +68,37 @@ func (h *harness) auditLateOutcomes() {
 }
 
 var lateScenarios = []scenario{
-	{name: "invocation watch", reaches: resumeEndpoint, oldCore: true, script: func(s *stage) command {
+	{name: "invocation watch", reaches: resumeEndpoint, oldCore: true, script: func(s *chatHarness) command {
 		s.approved(s.invoke(refundTool))
 		s.do(s.chat.complete())
 		return watchAll()
 	}},
-	{name: "invocation watch beside an open turn", reaches: resumeEndpoint, script: func(s *stage) command {
+	{name: "invocation watch beside an open turn", reaches: resumeEndpoint, script: func(s *chatHarness) command {
 		s.approved(s.invoke(refundTool))
 		return watchAll()
 	}},
-	{name: "turn notify", reaches: appendEndpoint, script: func(s *stage) command { return s.chat.notify(s.ranLate()) }},
-	{name: "turn notify in a continuation's turn", reaches: headWrite, script: func(s *stage) command {
+	{name: "turn notify", reaches: appendEndpoint, script: func(s *chatHarness) command { return s.chat.notify(s.ranLate()) }},
+	{name: "turn notify in a continuation's turn", reaches: headWrite, script: func(s *chatHarness) command {
 		refund := s.ranLate()
 		s.do(s.moveOn())
 		s.do(s.chat.start())
 		return s.chat.notify(refund)
 	}},
-	{name: "conversation continue", reaches: "write continued", script: func(s *stage) command {
+	{name: "conversation continue", reaches: "write continued", script: func(s *chatHarness) command {
 		s.do(s.invoke(refundTool))
 		s.do(s.chat.complete())
 		return s.moveOn()
 	}},
-	{name: "an equal write in a continuation", exit: 10, reaches: "read ledger", script: func(s *stage) command {
+	{name: "an equal write in a continuation", exit: 10, reaches: "read ledger", script: func(s *chatHarness) command {
 		refund := s.after(s.invoke(refundTool)).call
 		s.do(s.moveOn())
 		s.do(s.chat.start())
 		if s.chat.crossSystem() {
 			s.do(s.chat.search(s.actor))
 		}
-		twin := s.chat.acting(s.actor, s.chat.inTurn("invoke", refundTool, "ticket="+refund.ticket, "--call-id", "twin"))
-		twin.mustBeRefused = true
-		return twin
+		duplicate := s.chat.acting(s.actor, s.chat.inTurn("invoke", refundTool, "ticket="+refund.ticket, "--call-id", "duplicate"))
+		duplicate.mustBeRefused = true
+		return duplicate
 	}},
 }
 

@@ -35,7 +35,7 @@ var moves = map[string]move{
 	"invoke":        {command: func(m mover) command { return m.invoke() }},
 	"repeat":        {command: func(m mover) command { return m.recent(func(command) bool { return true }) }},
 	"repeat a call": {command: func(m mover) command { return m.recentCall() }},
-	"twin":          {command: func(m mover) command { return m.recentCall().call.twin() }},
+	"duplicate":     {command: func(m mover) command { return m.recentCall().call.duplicate() }},
 	"resume":        {command: func(m mover) command { return m.recentCall().call.resume() }},
 	"resume all":    {command: func(mover) command { return resumeAll() }},
 	"watch":         {command: func(mover) command { return watchAll() }},
@@ -50,27 +50,27 @@ var moves = map[string]move{
 		}
 		return cmd
 	}},
-	"wait":           {command: func(m mover) command { return m.recentCall().call.command().with("--wait", "2s") }},
-	"call":           {command: func(m mover) command { return m.act(m.who, pick(m.Rand, noteTool, refundTool)) }},
-	"job":            {command: func(m mover) command { return m.submitJob() }},
-	"start":          {command: func(m mover) command { return m.start() }},
-	"say":            {command: func(m mover) command { return m.turn().say() }},
-	"search":         {command: func(m mover) command { return m.turn().search(m.who) }},
-	"complete":       {command: func(m mover) command { return m.ending().complete() }},
-	"cancel":         {command: func(m mover) command { return m.ending().cancel() }},
-	"upload":         {command: func(m mover) command { return m.turn().upload(m.who) }},
-	"sync":           {command: func(mover) command { return syncAll() }},
-	"restore":        {command: func(m mover) command { return m.turn().line("scope", "restore") }},
-	"prune":          {command: func(mover) command { return prune() }},
-	"abandon":        {command: func(m mover) command { return m.turn().line("conversation", "abandon") }},
-	"logout":         {command: func(m mover) command { return logout(m.who).with(fmt.Sprint("--force=", m.IntN(2) == 0)) }},
-	"login":          {alone: true, command: func(m mover) command { return login(m.who) }},
-	"settle":         {alone: true, command: func(m mover) command { return m.recentCall().call.settle() }},
-	"repeat a write": {command: func(m mover) command { return m.repeatWrite() }},
-	"refused twin":   {alone: true, command: func(m mover) command { return m.refusedTwin() }},
-	"MCP write":      {command: func(m mover) command { return m.server(m.who).invoke(pick(m.Rand, noteTool, noteTool, refundTool)) }},
-	"MCP start":      {command: func(m mover) command { return m.server(m.who).start() }},
-	"MCP exit":       {command: func(m mover) command { return m.server(m.who).exit() }},
+	"wait":              {command: func(m mover) command { return m.recentCall().call.command().with("--wait", "2s") }},
+	"call":              {command: func(m mover) command { return m.act(m.who, pick(m.Rand, noteTool, refundTool)) }},
+	"job":               {command: func(m mover) command { return m.submitJob() }},
+	"start":             {command: func(m mover) command { return m.start() }},
+	"say":               {command: func(m mover) command { return m.turn().say() }},
+	"search":            {command: func(m mover) command { return m.turn().search(m.who) }},
+	"complete":          {command: func(m mover) command { return m.ending().complete() }},
+	"cancel":            {command: func(m mover) command { return m.ending().cancel() }},
+	"upload":            {command: func(m mover) command { return m.turn().upload(m.who) }},
+	"sync":              {command: func(mover) command { return syncAll() }},
+	"restore":           {command: func(m mover) command { return m.turn().line("scope", "restore") }},
+	"prune":             {command: func(mover) command { return prune() }},
+	"abandon":           {command: func(m mover) command { return m.turn().line("conversation", "abandon") }},
+	"logout":            {command: func(m mover) command { return logout(m.who).with(fmt.Sprint("--force=", m.IntN(2) == 0)) }},
+	"login":             {alone: true, command: func(m mover) command { return login(m.who) }},
+	"settle":            {alone: true, command: func(m mover) command { return m.recentCall().call.settle() }},
+	"repeat a write":    {command: func(m mover) command { return m.repeatWrite() }},
+	"refused duplicate": {alone: true, command: func(m mover) command { return m.refusedDuplicate() }},
+	"MCP write":         {command: func(m mover) command { return m.server(m.who).invoke(pick(m.Rand, noteTool, noteTool, refundTool)) }},
+	"MCP start":         {command: func(m mover) command { return m.server(m.who).start() }},
+	"MCP exit":          {command: func(m mover) command { return m.server(m.who).exit() }},
 
 	"MCP kill": {event: func(m mover) { m.server(m.who).kill() }},
 	"MCP visit": {alone: true, event: func(m mover) {
@@ -195,17 +195,17 @@ func (m mover) repeatWrite() command {
 	return m.server(c.as).ask(c)
 }
 
-// refusedTwin makes a write again under a new id, if the guard is bound to refuse one.
-func (m mover) refusedTwin() command {
+// refusedDuplicate makes a write again under a new id, if the guard is bound to refuse one.
+func (m mover) refusedDuplicate() command {
 	for _, i := range m.Perm(len(m.calls)) {
 		c := m.calls[i]
 		for _, s := range m.servers {
 			if s.justApplied(c) {
-				return m.harness.refusedTwin(c, s)
+				return m.harness.refusedDuplicate(c, s)
 			}
 		}
 		if m.isOpen(c) {
-			return m.harness.refusedTwin(c, pick(m.Rand, nil, m.server(c.as)))
+			return m.harness.refusedDuplicate(c, pick(m.Rand, nil, m.server(c.as)))
 		}
 	}
 	return m.act(m.who, refundTool)

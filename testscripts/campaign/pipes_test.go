@@ -24,7 +24,7 @@ func TestClosedPipes(t *testing.T) {
 	t.Parallel()
 	requireBinary(t)
 	random := rand.New(rand.NewPCG(seed, 0))
-	server := scenario{name: "MCP server", script: func(s *stage) command { return line("mcp", "--connection", s.actor.alias()) }}
+	server := scenario{name: "MCP server", script: func(s *chatHarness) command { return line("mcp", "--connection", s.actor.alias()) }}
 	if !closePipesIn(t, server, shapes[0]) {
 		t.Error("the MCP server did not refresh its token")
 	}
@@ -40,7 +40,7 @@ func TestClosedPipes(t *testing.T) {
 func closePipesIn(t *testing.T, sc scenario, shape shape) (closed bool) {
 	h := newHarnessOnFiles(sandbox.CoreCurrent)
 	defer h.close()
-	s := newStage(h, shape)
+	s := newChatHarness(h, shape)
 	cmd := sc.script(s)
 	if cmd.server != nil || cmd.listens() {
 		h.stopServers()

@@ -14,21 +14,21 @@ import (
 // rivals are what another process does while a request or response is held.
 var rivals = []struct {
 	name string
-	act  func(*stage, command)
+	act  func(*chatHarness, command)
 }{
-	{"the same command", func(s *stage, held command) { s.run(held) }},
-	{"the turn ends", func(s *stage, _ command) { s.run(s.chat.cancel()) }},
-	{"a new turn starts", func(s *stage, _ command) { s.run(s.chat.start()) }},
-	{"the token is rotated", func(s *stage, _ command) {
+	{"the same command", func(s *chatHarness, held command) { s.run(held) }},
+	{"the turn ends", func(s *chatHarness, _ command) { s.run(s.chat.cancel()) }},
+	{"a new turn starts", func(s *chatHarness, _ command) { s.run(s.chat.start()) }},
+	{"the token is rotated", func(s *chatHarness, _ command) {
 		s.expireTokens()
 		s.run(line("connection", "status", s.actor.alias()))
 	}},
-	{"the member logs out", func(s *stage, _ command) { s.run(logout(s.actor)) }},
-	{"all is delivered and pruned", func(s *stage, _ command) {
+	{"the member logs out", func(s *chatHarness, _ command) { s.run(logout(s.actor)) }},
+	{"all is delivered and pruned", func(s *chatHarness, _ command) {
 		s.run(s.chat.complete())
 		s.run(prune())
 	}},
-	{"a block is stored", func(s *stage, _ command) { s.storeBlock(s.chat, s.actor) }},
+	{"a block is stored", func(s *chatHarness, _ command) { s.storeBlock(s.chat, s.actor) }},
 }
 
 // trial is one case: a scenario with one fault, and what comes after it.
@@ -41,15 +41,15 @@ type trial struct {
 	thenPowerCut bool
 	random       *rand.Rand
 	// rival is for a hold. Otherwise the command is repeated, at once or after a detour.
-	rival  func(*stage, command)
-	detour func(*stage, command) command
+	rival  func(*chatHarness, command)
+	detour func(*chatHarness, command) command
 }
 
 // play runs a trial on a clock of its own, so that pauses and deadlines are free.
 func (tr trial) play(t *testing.T, name string) (r *run, h *harness) {
-	var s *stage
+	var s *chatHarness
 	synctest.Test(t, func(*testing.T) {
-		s = newStage(newHarness(tr.core), tr.shape)
+		s = newChatHarness(newHarness(tr.core), tr.shape)
 		cmd := tr.scenario.script(s)
 		s.note("-- the command under test")
 		if tr.rival != nil {
@@ -73,7 +73,7 @@ func (tr trial) play(t *testing.T, name string) (r *run, h *harness) {
 	return r, s.harness
 }
 
-func (tr trial) strike(s *stage, cmd command) (r *run) {
+func (tr trial) strike(s *chatHarness, cmd command) (r *run) {
 	s.random = tr.random
 	switch {
 	case slices.Contains(powerCuts, tr.fault.mishap) && !cmd.listens():

@@ -105,7 +105,7 @@ func (k *killer) attemptServed(h *harness, aim bool, inside []command, beside ..
 }
 
 // rush kills the server while it runs a command twice, with other work in it and beside it.
-func (k *killer) rush(s *stage, cmd command) {
+func (k *killer) rush(s *chatHarness, cmd command) {
 	work := []command{cmd, cmd, s.act(s.actor, pick(k.random, noteTool, refundTool)), pick(k.random, detours...)(s, cmd)}
 	work = slices.DeleteFunc(work, func(c command) bool { return !c.fitsServe() })
 	k.attemptServed(s.harness, true, work, pick(k.random, work...))
