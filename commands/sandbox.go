@@ -51,7 +51,7 @@ func sandboxCommand() *command {
 }
 
 func runSandboxServe(s *step) (r result, err error) {
-	options := sandbox.Options{Latency: s.flags.Duration("latency"), AccessTTL: s.flags.Duration("access-ttl")}
+	options := sandbox.Options{Latency: s.flags.Duration("latency"), AccessTTL: s.flags.Duration("access-ttl"), Warn: s.warn}
 	if options.Core, err = s.choice("core", sandbox.CoreCurrent, sandbox.CoreOld); err != nil {
 		return r, err
 	}
@@ -65,6 +65,9 @@ func runSandboxServe(s *step) (r result, err error) {
 		}
 		if err != nil {
 			return r, err
+		}
+		if err := sandbox.CheckCatalog([]byte(data)); err != nil {
+			return r, fault.InvalidInput.New("%s, %v", name, err)
 		}
 		options.Catalogs = append(options.Catalogs, []byte(data))
 	}
@@ -143,7 +146,7 @@ func (s *step) toolsFile() ([]byte, error) {
 		return nil, fault.InvalidInput.New("%s, %v", s.flags.String("tools"), err)
 	}
 	for _, warning := range warnings {
-		s.notice("bailinghub: warning: %s", warning)
+		s.warn(warning)
 	}
 	return data, nil
 }
@@ -198,3 +201,5 @@ func (s *step) controlTransport() http.RoundTripper {
 	}
 	return &http.Transport{TLSClientConfig: &tls.Config{RootCAs: roots, MinVersion: tls.VersionTLS12}, DisableKeepAlives: true}
 }
+
+func (s *step) warn(warning string) { s.notice("bailinghub: warning: %s", warning) }

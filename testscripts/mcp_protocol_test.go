@@ -120,3 +120,38 @@ func TestMCPGivesAModelThePayloadOnce(t *testing.T) {
 	o.check(err)
 	o.want(gjson.GetBytes(output, "..1.result.content.0.text.@fromstr"), "ok", "true", "data.order_id", "A-1001")
 }
+
+func TestMCPSearchesByAToolsNameAlone(t *testing.T) {
+	newHarness(t).serveMCP("--connection shop").call(mcpSearch, `"tool_name":"order_get"`, "tools.#.name", `["order_get"]`)
+}
+
+func TestMCPDoesNotSayThatAStalledTypedReadMayHaveRun(t *testing.T) {
+	o := newHarness(t)
+	h := o.serveMCP("--connection shop --tools order_get")
+	h.call("order_get", `"order_id":"A-1001"`, "ok", "true")
+	o.exits(0, "sandbox", "set", `{"expire_tokens":true}`)
+	o.exits(0, "sandbox", "fault", "hold-response", "--on", "token")
+	go func() {
+		if o.command("sandbox", "await", "--held", "1").Run() == nil {
+			_ = h.server.Process.Signal(syscall.SIGTERM)
+		}
+	}()
+	h.call("order_get", `"order_id":"A-1001"`, "state", "", "error.code", "interrupted")
+	o.exits(0, "sandbox", "release")
+	o.check(h.server.Wait())
+}
+
+func TestMCPWritesWithAProofAndOneRequest(t *testing.T) {
+	h := newHarness(t).serveMCP("--connection shop")
+	h.call(mcpLookUp, orderInput, "ok", "true")
+	h.call(mcpInvoke, noteInput+`,"request_id":"first"`, "state", "executed")
+	before := len(h.hub.State().Requests)
+	h.call(mcpInvoke, `"tool":"order_note_add","arguments":{"order_id":"A-1001","note":"other"},"request_id":"second"`, "state", "executed")
+	var endpoints []string
+	for _, request := range h.hub.State().Requests[before:] {
+		endpoints = append(endpoints, request.Endpoint)
+	}
+	if got := strings.Join(endpoints, " "); got != "session invoke" {
+		t.Errorf("the requests were %s", got)
+	}
+}

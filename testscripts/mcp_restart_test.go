@@ -22,6 +22,19 @@ func TestMCPKeepsNeedingATaskAfterANewLogin(t *testing.T) {
 	o.wantEffects(0)
 }
 
+func TestMCPKeepsNeedingATaskThatWasNeverBound(t *testing.T) {
+	o := newHarness(t)
+	running := o.serveMCP("--connection shop")
+	members := filepath.Join(t.TempDir(), "members.json")
+	o.check(os.WriteFile(members, []byte(o.exits(0, "task", "members", "--conversation", "mcp/1/shop").Raw), 0o600))
+	o.exits(0, "sandbox", "task", "create", "--members", members, "--tools", "order_note_add", "--max-writes", "0")
+	running.call(mcpInvoke, noteInput+`,"request_id":"note"`, "error.code", "task_required")
+	o.logIn("alice", "login", "shop")
+	running.call(mcpInvoke, noteInput+`,"request_id":"note"`, "error.code", "task_unverified")
+	o.serveMCP("--connection shop").call(mcpInvoke, noteInput+`,"request_id":"note"`, "error.code", "task_unverified")
+	o.wantEffects(0)
+}
+
 func TestMCPDoesNotPassOnAnotherPersonsCalls(t *testing.T) {
 	o := newHarness(t)
 	h := o.serveMCP("--connection shop")

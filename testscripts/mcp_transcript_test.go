@@ -109,3 +109,12 @@ func TestMCPTranscriptKeepsEqualTextInASharedTurn(t *testing.T) {
 	other.quit()
 	o.wantTranscript("yes", "Done.", "yes", "Done.", "(completed)")
 }
+
+func TestMCPKeepsAnEqualAnswerWithAnotherStatus(t *testing.T) {
+	o := newHarness(t)
+	h := o.serveMCP("--connection shop")
+	h.call(mcpStart, `"user_input":"Try it."`)
+	h.call(mcpFinish, `"content":"Tried."`)
+	h.call(mcpFinish, `"content":"Tried.","status":"failed"`)
+	o.wantTranscript("Try it.", "Tried.", "(completed)", "An MCP client is working here. Its chat is not visible to this archive.", "Tried.", "(failed)")
+}

@@ -52,7 +52,7 @@ func Serve(ctx context.Context, process Process, session *mcpsession.Session, wa
 		session: session, wait: wait, active: make(chan struct{}, 1),
 	}
 	for _, tool := range session.Tools() {
-		s.addTool(toolOf(tool), s.handler(session.Answer))
+		s.addTool(toolOf(tool), s.handler(tool, session.Answer))
 	}
 	running, stop := context.WithCancel(ctx)
 	if session.HasTypedTools() {
@@ -109,7 +109,7 @@ func (s *sessionServer) logUndelivered(err error) {
 // answerer is how the session answers one kind of tool.
 type answerer func(context.Context, catalog.ToolCall, invocation.Wait) mcpsession.Answer
 
-func (s *sessionServer) handler(answer answerer) handler {
+func (s *sessionServer) handler(tool catalog.MCPTool, answer answerer) handler {
 	return func(ctx context.Context, request *sdk.CallToolRequest, call catalog.ToolCall) *sdk.CallToolResult {
 		ctx, cancel := context.WithTimeout(ctx, deadline)
 		defer cancel()
@@ -124,12 +124,12 @@ func (s *sessionServer) handler(answer answerer) handler {
 			default:
 			}
 		})
-		return s.resultOf(request, await(ctx, answered, call))
+		return s.resultOf(request, await(ctx, answered, tool.Destructive))
 	}
 }
 
 // await answers in time even for a call that is held by a token refresh, which cannot be interrupted.
-func await(ctx context.Context, answered <-chan mcpsession.Answer, call catalog.ToolCall) mcpsession.Answer {
+func await(ctx context.Context, answered <-chan mcpsession.Answer, mayWrite bool) mcpsession.Answer {
 	select {
 	case answer := <-answered:
 		return answer
@@ -139,7 +139,7 @@ func await(ctx context.Context, answered <-chan mcpsession.Answer, call catalog.
 	case answer := <-answered:
 		return answer
 	case <-time.After(grace):
-		return mcpsession.Unanswered(call, ctx.Err())
+		return mcpsession.Unanswered(mayWrite, ctx.Err())
 	}
 }
 

@@ -69,7 +69,7 @@ func (s *sessionServer) addTypedTool(tool catalog.TypedTool) {
 			s.Log("bailinghub: %s is not listed: %s", tool.Name, fmt.Sprint(cause))
 		}
 	}()
-	s.addTool(toolOf(tool.MCPTool), s.handler(func(ctx context.Context, call catalog.ToolCall, wait invocation.Wait) mcpsession.Answer {
+	s.addTool(toolOf(tool.MCPTool), s.handler(tool.MCPTool, func(ctx context.Context, call catalog.ToolCall, wait invocation.Wait) mcpsession.Answer {
 		return s.session.AnswerTyped(ctx, tool, call, wait)
 	}))
 }

@@ -98,7 +98,7 @@ func Typed(tool hub.Tool, refs []string) TypedTool {
 		ReadOnly: tool.ReadOnly, Destructive: !tool.ReadOnly, Idempotent: tool.ReadOnly || tool.Idempotent,
 	}}
 	if tool.ApprovalRequired {
-		typed.Description += "\n\nA person must approve each call."
+		typed.Description += "\n\nSome or all of its calls need a person's approval."
 	}
 	added := object{}
 	if !tool.ReadOnly {

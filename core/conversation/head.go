@@ -28,6 +28,8 @@ type Head struct {
 	// Rejections counts every block ever stored.
 	Rejections int   `json:"rejections,omitzero"`
 	Task       *Task `json:"task,omitzero"`
+	// TaskRequired is set once the Hub has told an MCP server that a member needs a task.
+	TaskRequired bool `json:"task_required,omitzero"`
 	// RanUnbound is set once a run has started without a task.
 	RanUnbound bool      `json:"ran_unbound,omitzero"`
 	Abandoned  bool      `json:"abandoned,omitzero"`

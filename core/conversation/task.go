@@ -45,3 +45,9 @@ func (tx *Tx) BindTask(task Task) error {
 	tx.Head.Task, tx.changed = &task, true
 	return nil
 }
+
+// NoteTaskRequired keeps the need for a task from ending with the login that has it.
+func (tx *Tx) NoteTaskRequired() error {
+	tx.Head.TaskRequired, tx.changed = true, tx.changed || !tx.Head.TaskRequired
+	return nil
+}

@@ -137,9 +137,6 @@ func Settle(ctx context.Context, g scope.Group, id, verdict string) (Outcome, er
 func Cancel(ctx context.Context, g scope.Group, id string) (Outcome, error) {
 	t := &tracker{Group: g}
 	err := t.withCall(ctx, id, func(ctx context.Context) error {
-		if t.call.Settled == ledger.Cancelled {
-			return nil
-		}
 		if t.call.Unfinished() {
 			// Only a request from here can dispatch, so the record stands if the Hub cannot be asked.
 			if err := t.read(ctx, permission{store: true, inspect: true}); t.overriding != nil {
@@ -148,7 +145,9 @@ func Cancel(ctx context.Context, g scope.Group, id string) (Outcome, error) {
 		}
 		call := *t.call
 		switch {
-		case call.Settled == "" && (call.State == ledger.AwaitingApproval || call.RateLimited() || call.NeverRan()):
+		case call.Settled == ledger.Cancelled:
+			return nil
+		case call.Cancellable():
 		case call.Open() || call.Unfinished() || call.HubState() == ledger.Executed || call.Applied():
 			return fault.NotCancellable.New("this call is %s, so it cannot be withdrawn", cmp.Or(call.Settled, string(call.State))).Dispatched(dispatchOf(&call))
 		default:
@@ -160,6 +159,20 @@ func Cancel(ctx context.Context, g scope.Group, id string) (Outcome, error) {
 		}
 		t.call = &call
 		return nil
+	})
+	return t.outcome(), err
+}
+
+// Withdraw is Cancel for a call whose answer may still be on its way. It stores the wish
+// without asking the Hub, so that whichever command learns of an approval closes the call.
+func Withdraw(ctx context.Context, g scope.Group, id string) (Outcome, error) {
+	t := &tracker{Group: g}
+	err := t.withCall(ctx, id, func(ctx context.Context) error {
+		if !t.call.Unfinished() {
+			return nil
+		}
+		t.call.Withdrawn = true
+		return t.save(ctx)
 	})
 	return t.outcome(), err
 }

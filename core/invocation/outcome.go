@@ -79,7 +79,11 @@ func (r *report) outcome() Outcome {
 		Settled: call.Settled, Replayed: r.replayed, TimedOut: r.timedOut, DuplicateOf: r.duplicateOf,
 		Conversation: call.Conversation, Revision: call.Revision, Limit: r.limit,
 	}
-	if data := jsontext.Value(r.text); data.IsValid() && (!o.Truncated || data.Kind() != '0') {
+	if call.Settled == ledger.Cancelled && call.State == ledger.AwaitingApproval {
+		// The Hub does not know of the cancellation, and its notice advises a resume.
+		o.Text = ""
+	}
+	if data := jsontext.Value(o.Text); data.IsValid() && (!o.Truncated || data.Kind() != '0') {
 		o.Data = data
 	}
 	if call.State == ledger.AwaitingApproval && call.Settled != ledger.Cancelled {

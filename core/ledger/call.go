@@ -83,6 +83,9 @@ type Call struct {
 	// Refused marks an Unknown call whose only request was refused. It never ran,
 	// unless a proxy sent that request twice, which only the Hub can rule out.
 	Refused bool `json:"refused,omitzero"`
+	// Withdrawn marks a call that its user cancelled. Nothing more is sent for it that
+	// could dispatch, and it is settled as Cancelled once it is known not to have run.
+	Withdrawn bool `json:"withdrawn,omitzero"`
 	// Contested means that the Hub has an earlier request under this ID, which is
 	// not yet known to have had the same arguments.
 	Contested      bool  `json:"contested,omitzero"`
@@ -178,3 +181,8 @@ func (c *Call) PlainRead() bool { return c.ReadOnly && c.ApprovalID == 0 }
 
 // NeverRan reports a call that is absent or provably was not dispatched.
 func (c *Call) NeverRan() bool { return c == nil || c.State == NotDispatched && c.Settled == "" }
+
+// Cancellable reports a call that has provably not run, and still could.
+func (c *Call) Cancellable() bool {
+	return c.Settled == "" && (c.State == AwaitingApproval || c.RateLimited() || c.NeverRan())
+}

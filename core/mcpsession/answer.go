@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"bailinghub/core/catalog"
+	"bailinghub/core/conversation"
 	"bailinghub/core/fault"
 	"bailinghub/core/invocation"
 	"bailinghub/core/ledger"
@@ -22,7 +23,7 @@ func (s *Session) Answer(ctx context.Context, call catalog.ToolCall, wait invoca
 
 func (s *Session) answer(ctx context.Context, call catalog.ToolCall, route func(*participant) (any, error)) (answer Answer) {
 	about := s.waiting.named(call)
-	news, stopAsking := s.askAboutWaiting(ctx, about)
+	awaitEarlier, stopAsking := s.askAboutWaiting(ctx, about)
 	defer stopAsking()
 	p, result, err := s.inCurrent(ctx, nil, route)
 	switch {
@@ -34,21 +35,27 @@ func (s *Session) answer(ctx context.Context, call catalog.ToolCall, route func(
 	}
 	answer = Answer{Result: result, Err: forModel(err)}
 	outcome, _ := result.(invocation.Outcome)
+	earlier := awaitEarlier()
 	if errors.Is(context.Cause(ctx), ErrCancelled) && call.Name != catalog.InspectTool && !fault.Is(err, fault.IDConflict) {
-		s.withdraw(ctx, cmp.Or(outcome.ID, about))
+		// Nobody reads this answer, but a failure of the store goes to the log.
+		answer.Err = cmp.Or(s.withdraw(ctx, cmp.Or(outcome.ID, about)), answer.Err)
 		return answer
 	}
 	if ctx.Err() == nil {
 		// The answer to a call that was stopped may never be read.
-		answer.Earlier = news()
-		for _, earlier := range answer.Earlier {
-			s.markReported(ctx, earlier.Outcome)
+		answer.Earlier = s.waiting.news(earlier)
+		for _, told := range answer.Earlier {
+			s.markReported(ctx, told.Outcome)
 		}
 		s.markReported(ctx, outcome)
 	}
 	s.waiting.told(outcome, call)
-	if outcome.Replayed && outcome.OK && call.Name == catalog.InvokeTool {
+	switch {
+	case outcome.Replayed && outcome.OK && call.Name == catalog.InvokeTool:
 		answer.Note = s.replayNote(ctx, outcome.ID)
+	case outcome.Settled == ledger.Cancelled && !outcome.OK && err == nil:
+		// Its state is still the Hub's, which may be awaiting_approval.
+		answer.Note = "This was cancelled, and will not run."
 	}
 	return answer
 }
@@ -61,6 +68,9 @@ func (s *Session) inCurrent(ctx context.Context, full *participant, route func(*
 	p.calls.Add(1)
 	defer p.calls.Add(-1)
 	result, err := route(p)
+	if fault.Is(err, fault.TaskRequired) {
+		err = cmp.Or(p.Record(ctx, (*conversation.Tx).NoteTaskRequired), err)
+	}
 	return p, result, err
 }
 
@@ -91,9 +101,8 @@ func (s *Session) replayNote(ctx context.Context, id string) string {
 }
 
 // Unanswered stands in for the answer to a call that has not stopped in time.
-func Unanswered(call catalog.ToolCall, cause error) Answer {
-	switch call.Name {
-	case catalog.SearchTool, catalog.ReadTool, catalog.InspectTool, catalog.KnowledgeSearchTool, catalog.KnowledgeReadTool, catalog.StartTurnTool, catalog.CompleteTurnTool:
+func Unanswered(mayWrite bool, cause error) Answer {
+	if !mayWrite {
 		return Answer{Err: cause}
 	}
 	return Answer{

@@ -39,8 +39,8 @@ type participant struct {
 	// the model has yet to be told of it.
 	started  string
 	briefing briefing
-	// answer is the text that this server last ended a turn with.
-	answer string
+	// answer is what this server last ended a turn with.
+	answer answerInput
 
 	// membership is never held across a request, so leaving does not wait for the Hub.
 	membership sync.Mutex
@@ -59,7 +59,7 @@ type briefing struct {
 
 // inheritance is what a conversation takes over from the earlier ones of its servers.
 type inheritance struct {
-	// needsTask is set if one had a task: new logins are not enrolled, so the Hub would not ask.
+	// needsTask is set if one had or needed a task: new logins are not enrolled, so the Hub would not ask.
 	needsTask bool
 	// refs, by key, lets a running model go on naming each person as it did.
 	refs     map[string]string
@@ -68,7 +68,7 @@ type inheritance struct {
 }
 
 func (i *inheritance) add(earlier *conversation.State, wanted conversation.Scope) {
-	i.needsTask = i.needsTask || earlier.Head.Task != nil
+	i.needsTask = i.needsTask || earlier.Head.Task != nil || earlier.Head.TaskRequired
 	if !slices.Equal(earlier.Scope.People(), wanted.People()) {
 		return
 	}

@@ -35,8 +35,9 @@ type Session struct {
 	connections *connection.Manager
 	// first is the scope that it opened with.
 	first conversation.Scope
-	// closed is closed by Close.
-	closed chan struct{}
+	// lifetime ends with Close.
+	lifetime context.Context
+	end      context.CancelFunc
 	// moving is held, across requests, while it goes on to a new conversation.
 	moving sync.Mutex
 
@@ -59,7 +60,8 @@ func Open(ctx context.Context, connections *connection.Manager, options Options)
 	if err := checkPatterns(options.Tools); err != nil {
 		return nil, err
 	}
-	s := &Session{options: options, connections: connections, closed: make(chan struct{}), met: map[string]string{}}
+	s := &Session{options: options, connections: connections, met: map[string]string{}}
+	s.lifetime, s.end = context.WithCancel(context.Background())
 	wanted, err := s.logins(ctx)
 	if err != nil {
 		return nil, err
@@ -159,7 +161,7 @@ func (s *Session) Tools() []catalog.MCPTool {
 // Close ends the turn, if no other server works in it, before it asks anything of
 // the Hub. Then it delivers for as long as ctx lasts.
 func (s *Session) Close(ctx context.Context) error {
-	close(s.closed)
+	s.end()
 	return cmp.Or(s.latest().leave(ctx, false), s.deliver(ctx))
 }
 

@@ -34,7 +34,7 @@ func (p *participant) recordRequest(ctx context.Context, input requestInput) (*r
 	}
 	p.starting.Lock()
 	defer p.starting.Unlock()
-	p.answer = ""
+	p.answer = answerInput{}
 	if _, err := p.start(ctx, message); err != nil {
 		return nil, err
 	}
@@ -115,7 +115,7 @@ func (p *participant) saveAnswer(ctx context.Context, input answerInput) error {
 	p.starting.Lock()
 	defer p.starting.Unlock()
 	state, err := p.Read(ctx)
-	if err != nil || state.Head.Turn == nil && p.answer == input.Content {
+	if err != nil || state.Head.Turn == nil && p.answer == input {
 		return err
 	}
 	var unstarted error
@@ -135,7 +135,7 @@ func (p *participant) saveAnswer(ctx context.Context, input answerInput) error {
 		return addMessage(tx, hub.AssistantMessage, input.Content)
 	})
 	if err == nil {
-		p.answer = input.Content
+		p.answer = input
 	}
 	return err
 }

@@ -69,7 +69,7 @@ func (p *participant) start(ctx context.Context, message string) (string, error)
 	if !slices.ContainsFunc(started.Directory, func(e turn.DirectoryEntry) bool { return e.Error != nil }) {
 		p.started = request.Turn
 	}
-	p.briefing, p.answer = briefing{started.Directory, started.Context}, ""
+	p.briefing, p.answer = briefing{started.Directory, started.Context}, answerInput{}
 	return request.Turn, nil
 }
 
@@ -166,7 +166,7 @@ func endTurnWith(tx *conversation.Tx, inUse bool, status, answer string) error {
 	open := tx.Head.Turn
 	if open != nil {
 		calls, err := tx.OpenCalls()
-		if err != nil || slices.ContainsFunc(calls, func(c *ledger.Call) bool { return c.Turn == open.ID && !c.Acknowledged }) {
+		if err != nil || slices.ContainsFunc(calls, func(c *ledger.Call) bool { return c.Turn == open.ID && !c.Acknowledged && !c.Withdrawn }) {
 			return err
 		}
 	}

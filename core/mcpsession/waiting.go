@@ -23,14 +23,14 @@ const (
 	newsWait = time.Second
 )
 
-// EarlierCall is news of a call that the model last knew as awaiting approval.
+// EarlierCall is news of a call that the model last knew as awaiting approval, or as cancelled.
 type EarlierCall struct {
 	invocation.Outcome
 	RequestID  string `json:"request_id,omitempty"`
 	NextAction string `json:"next_action"`
 }
 
-// waitingCalls is the calls that await approval, as far as the model knows.
+// waitingCalls is the calls whose outcome the model has yet to hear.
 type waitingCalls struct {
 	mu sync.Mutex
 	// calls has the one that was asked about longest ago first.
@@ -106,6 +106,15 @@ func (w *waitingCalls) named(call catalog.ToolCall) string {
 	return ""
 }
 
+// add makes a later answer tell what became of a call.
+func (w *waitingCalls) add(call *ledger.Call) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if w.index(call.ID) < 0 {
+		w.calls = slices.Insert(w.calls, 0, waitingCall{id: call.ID, requestID: call.CallID})
+	}
+}
+
 // told records what the model is about to read of a call.
 func (w *waitingCalls) told(outcome invocation.Outcome, call catalog.ToolCall) {
 	w.mu.Lock()
@@ -167,7 +176,7 @@ func (w *waitingCalls) news(outcomes []invocation.Outcome) (news []EarlierCall) 
 
 // askAboutWaiting reads receipts beside a tool call, so that they cost it no round.
 // It never runs a call: the tool that the host allowed may have been a read.
-func (s *Session) askAboutWaiting(ctx context.Context, except string) (news func() []EarlierCall, stop func()) {
+func (s *Session) askAboutWaiting(ctx context.Context, except string) (await func() []invocation.Outcome, stop func()) {
 	ids := s.waiting.next(except)
 	ctx, cancel := context.WithCancel(ctx)
 	outcomes := make([]invocation.Outcome, len(ids))
@@ -188,9 +197,9 @@ func (s *Session) askAboutWaiting(ctx context.Context, except string) (news func
 		cancel()
 		asking.Wait()
 	}
-	return func() []EarlierCall {
+	return func() []invocation.Outcome {
 		defer time.AfterFunc(newsWait, cancel).Stop()
 		asking.Wait()
-		return s.waiting.news(outcomes)
+		return outcomes
 	}, stop
 }

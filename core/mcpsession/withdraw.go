@@ -8,45 +8,55 @@ import (
 	"bailinghub/core/catalog"
 	"bailinghub/core/invocation"
 	"bailinghub/core/ledger"
+	"bailinghub/core/scope"
 )
 
 // ErrCancelled is the cause that ends a tool call's context when the user has stopped the call.
 var ErrCancelled = errors.New("the host cancelled the request")
 
-const (
-	// withdrawFor is how long a cancelled call whose request was under way is followed.
-	withdrawFor = 30 * time.Second
-	// withdrawStep bounds each question to the Hub, so that an exit need not wait for it.
-	withdrawStep = time.Second
-)
+// withdrawFor is how long the Hub is asked about a cancelled call whose request was under way.
+const withdrawFor = 30 * time.Second
 
-// withdraw closes a cancelled call, so that an approval can no longer make it run.
-// A call that has run, or may have, stays as it is.
-func (s *Session) withdraw(ctx context.Context, id string) {
+// withdraw keeps an approval from making a cancelled call run. If it is too late for
+// that, the host has told its user of a cancellation, so the next answer tells what happened.
+func (s *Session) withdraw(ctx context.Context, id string) error {
 	ctx = context.WithoutCancel(ctx)
 	p := s.latest()
-	g, _, err := p.Reach(ctx, id, false)
-	if call, _ := p.Ledger().ByInvocation(ctx, id); err != nil || !call.Open() {
-		return
+	call, err := p.Ledger().ByInvocation(ctx, id)
+	if call.NeverRan() || call.PlainRead() || call.Settled != "" {
+		return err
 	}
-	deadline := time.Now().Add(withdrawFor)
-	for pause := 50 * time.Millisecond; time.Now().Before(deadline); pause = min(2*pause, withdrawStep) {
-		step, cancel := context.WithTimeout(ctx, withdrawStep)
-		outcome, err := invocation.Cancel(step, g, id)
-		cancel()
-		if err == nil {
-			// The user did this, and needs no telling.
-			s.waiting.told(outcome, catalog.ToolCall{})
-			s.markReported(ctx, outcome)
-		}
-		undecided := outcome.State == ledger.Unknown || outcome.State == ledger.InProgress || awaitsApproval(outcome)
-		if err == nil || !undecided || outcome.ID == "" {
-			return
-		}
+	g, _, err := p.Reach(ctx, id, false)
+	if err != nil {
+		return err
+	}
+	outcome, err := invocation.Withdraw(ctx, g, id)
+	if outcome.Settled == "" {
+		s.waiting.add(call)
+	}
+	if err != nil {
+		return err
+	}
+	if outcome = s.awaitFinal(ctx, g, outcome); outcome.Settled == ledger.Cancelled {
+		// The user did this, and needs no telling.
+		s.waiting.told(outcome, catalog.ToolCall{})
+		s.markReported(ctx, outcome)
+	}
+	return nil
+}
+
+// awaitFinal only closes a withdrawn call sooner, so an exit does not wait for it.
+func (s *Session) awaitFinal(ctx context.Context, g scope.Group, outcome invocation.Outcome) invocation.Outcome {
+	ctx, cancel := context.WithTimeout(ctx, withdrawFor)
+	defer cancel()
+	defer context.AfterFunc(s.lifetime, cancel)()
+	for id, pause := outcome.ID, time.Duration(0); !outcome.Final(); pause = min(2*pause+50*time.Millisecond, time.Second) {
 		select {
 		case <-time.After(pause):
-		case <-s.closed:
-			return
+			outcome, _ = invocation.Inspect(ctx, g, id)
+		case <-ctx.Done():
+			return outcome
 		}
 	}
+	return outcome
 }

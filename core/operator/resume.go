@@ -160,6 +160,13 @@ func resumeApproved(ctx context.Context, g scope.Group, options ResumeOptions) (
 		if !call.Unfinished() || call.ApprovalID == 0 && !answerLost && !onlyLimited {
 			continue
 		}
+		if call.Withdrawn {
+			// Its receipt closes it. If that cannot be read, it still cannot run.
+			if !options.DryRun {
+				_, _ = invocation.Inspect(ctx, g, call.ID)
+			}
+			continue
+		}
 		var outcome invocation.Outcome
 		if options.DryRun {
 			outcome, err = invocation.Preview(ctx, g, call.ID)

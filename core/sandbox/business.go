@@ -3,6 +3,7 @@ package sandbox
 import (
 	"cmp"
 	"encoding/json"
+	"fmt"
 	"net/http"
 	"reflect"
 )
@@ -47,6 +48,11 @@ func (r *Response) answer() businessAnswer {
 // callBusiness plays the business system, or waits without the mutex for the user's own.
 func (h *Hub) callBusiness(inv *invocation, t *tool) (answer businessAnswer) {
 	for _, response := range t.spec.Responses {
+		for name := range response.When {
+			if properties, _ := t.spec.InputSchema["properties"].(object); properties[name] == nil && inv.arguments[name] == nil {
+				h.options.Warn(fmt.Sprintf("a response of %s is for the argument %q, which that tool does not declare", t.Name, name))
+			}
+		}
 		if response.matches(inv.arguments) {
 			return response.answer()
 		}
@@ -55,13 +61,25 @@ func (h *Hub) callBusiness(inv *invocation, t *tool) (answer businessAnswer) {
 	case spec.Response != nil:
 		return spec.Response.answer()
 	case spec.Forward != nil:
-		inv.locked = true
-		h.unlocked(func() { answer = spec.Forward.send(h.closed, inv, t) })
-		inv.locked = false
+		answer = h.forward(inv, t)
 	case spec.behaviour != nil:
 		answer.status, answer.body = spec.behaviour(h.bookOf(inv.session.account, inv.route), inv.arguments)
 	default:
 		answer = businessAnswer{status: http.StatusOK, body: `{"ok":true}`}
+	}
+	return answer
+}
+
+func (h *Hub) forward(inv *invocation, t *tool) (answer businessAnswer) {
+	for _, placeholder := range t.spec.Forward.unfilled(inv.arguments) {
+		h.options.Warn(fmt.Sprintf("this call of %s has no argument for %s in its forward URL", t.Name, placeholder))
+	}
+	var err error
+	inv.locked = true
+	h.unlocked(func() { answer, err = t.spec.Forward.send(h.closed, inv, t) })
+	inv.locked = false
+	if err != nil {
+		h.options.Warn(fmt.Sprintf("your server gave %s no answer: %v", t.Name, err))
 	}
 	return answer
 }

@@ -65,6 +65,21 @@ func TestAForwardedCallIsLockedAndCanBeLost(t *testing.T) {
 	a.resume(1).want(200, "state=reconciliation_required")
 }
 
+func TestMistakesInAUsersSystemAreNamed(t *testing.T) {
+	server := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) { panic(http.ErrAbortHandler) }))
+	t.Cleanup(server.Close)
+	warnings := make(chan string, 3)
+	a := newHarness(t, sandbox.Options{Warn: func(warning string) { warnings <- warning }, Tools: []byte(`{"apps":[{"id":"shop","workspaces":[{"route":"orders",
+		"tools":[{"name":"order_note_add","responses":[{"when":{"orderid":"A-1"}},{"when":{"note":"other"}}],"forward":{"url":"` + server.URL + `/{tool}/{order_id}/{typo}"}}]}]}]}`)}).shopper()
+	a.note(1).want(200, "state=reconciliation_required")
+	close(warnings)
+	for _, want := range []string{`is for the argument "orderid"`, "has no argument for {typo}", "gave order_note_add no answer: "} {
+		if got := <-warnings; !strings.Contains(got, want) {
+			t.Errorf("the warning is %q, want %q", got, want)
+		}
+	}
+}
+
 func TestAForwardedCallFollowsNoRedirect(t *testing.T) {
 	a := forwardingTo(t, func(w http.ResponseWriter, r *http.Request) { http.Redirect(w, r, "/elsewhere", http.StatusFound) })
 	a.note(1).want(200, "state=business_rejected", "business_status=302")

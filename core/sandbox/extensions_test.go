@@ -48,6 +48,9 @@ func TestKnowledgeReferences(t *testing.T) {
 	a, foreign := newHarness(t, sandbox.Options{}).login("alice"), "error=knowledge_reference_invalid"
 	a.startTurn(turn("t1")).want(200, "context.knowledge.0.title=Refund policy")
 	hinted := a.startTurn(with(turn("t2"), "knowledge_delivery", "on_demand")).want(200, "context.knowledge.#=0")
+	blanks := with(turn("t3"), "user_input", repeat(" ", 2100)+"Returns")
+	a.post("~/turns", with(blanks, "knowledge_delivery", "on_demand")).want(400, invalid)
+	a.post("~/turns", blanks).want(200)
 	read := object{"ref": hinted.get("context.knowledge_delivery.hints.0.ref"), "run_id": a.run}
 	a.post("~/knowledge/read", read).want(200, "title=Refund policy", "run_id="+a.run)
 	a.post("~/knowledge/read", with(read, "run_id", absent{})).want(400, foreign)

@@ -7,11 +7,14 @@ import (
 	"crypto/hmac"
 	"crypto/sha256"
 	"encoding/hex"
+	"errors"
 	"io"
 	"net/http"
 	"net/url"
+	"regexp"
 	"strconv"
 	"strings"
+	"sync"
 	"time"
 )
 
@@ -43,8 +46,20 @@ func (f *Forward) check() *mistake {
 	return nil
 }
 
+var placeholderPattern = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`\{([^{}]*)\}`) })
+
+// unfilled lists the URL's placeholders for which a call has no argument.
+func (f *Forward) unfilled(arguments object) (placeholders []string) {
+	for _, match := range placeholderPattern().FindAllStringSubmatch(f.URL, -1) {
+		if match[1] != "tool" && arguments[match[1]] == nil {
+			placeholders = append(placeholders, match[0])
+		}
+	}
+	return placeholders
+}
+
 // send makes one request. It uses no proxy and follows no redirect, so nothing leaves this machine.
-func (f *Forward) send(stopped <-chan struct{}, inv *invocation, t *tool) businessAnswer {
+func (f *Forward) send(stopped <-chan struct{}, inv *invocation, t *tool) (businessAnswer, error) {
 	ctx, cancel := context.WithTimeout(context.Background(), time.Duration(cmp.Or(f.TimeoutMS, 10_000))*time.Millisecond)
 	defer cancel()
 	go func() {
@@ -56,15 +71,18 @@ func (f *Forward) send(stopped <-chan struct{}, inv *invocation, t *tool) busine
 	}()
 	request, err := f.request(ctx, inv, t)
 	if err != nil {
-		return businessAnswer{lost: true}
+		return businessAnswer{lost: true}, err
 	}
 	response, err := (&http.Transport{DisableKeepAlives: true}).RoundTrip(request)
 	if err != nil {
-		return businessAnswer{lost: true}
+		return businessAnswer{lost: true}, err
 	}
 	defer func() { _ = response.Body.Close() }()
 	body, err := io.ReadAll(io.LimitReader(response.Body, maxForwardedBytes+1))
-	return businessAnswer{response.StatusCode, strings.ToValidUTF8(string(body), "\uFFFD"), err != nil || len(body) > maxForwardedBytes}
+	if len(body) > maxForwardedBytes {
+		err = errors.New("its answer is larger than 5 MiB")
+	}
+	return businessAnswer{response.StatusCode, strings.ToValidUTF8(string(body), "\uFFFD"), err != nil}, err
 }
 
 func (f *Forward) request(ctx context.Context, inv *invocation, t *tool) (*http.Request, error) {

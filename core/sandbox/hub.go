@@ -31,6 +31,7 @@ type Options struct {
 	Catalogs  [][]byte         // listings of real workspaces' tools, which take the place of the demo
 	Tools     []byte           // a tools file, see ToolsFile
 	Now       func() time.Time // default time.Now
+	Warn      func(string)     // is told of what goes wrong between the Hub and the user's own system
 }
 
 // Hub is the server. It is safe for concurrent use.
@@ -82,6 +83,9 @@ type Hub struct {
 func New(options Options) (*Hub, error) {
 	options.Core = cmp.Or(options.Core, CoreCurrent)
 	options.AccessTTL = cmp.Or(options.AccessTTL, DefaultAccessTTL)
+	if options.Warn == nil {
+		options.Warn = func(string) {}
+	}
 	if options.Now == nil {
 		options.Now = time.Now
 	}

@@ -118,6 +118,12 @@ func CheckTools(data []byte) (warnings []string, err error) {
 	return warnings, nil
 }
 
+// CheckCatalog finds the mistakes in a catalog.
+func CheckCatalog(data []byte) error {
+	_, err := readCatalog(data)
+	return err
+}
+
 // FirstWorkspace names an app and a route to log in to: the first catalog's, or else the demo's.
 func (o Options) FirstWorkspace() (app, route string) {
 	if len(o.Catalogs) > 0 {

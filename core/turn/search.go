@@ -100,6 +100,7 @@ func Search(ctx context.Context, g scope.Group, turnID string, request SearchReq
 
 // check cleans the query and returns the members to ask.
 func (r *SearchRequest) check(state *conversation.State, turn *conversation.Turn) ([]conversation.Member, error) {
+	r.Query = cmp.Or(r.Query, r.ToolName)
 	if err := state.Scope.Audience(false).CheckSearch(r.Query, r.Limit, hub.MaxSearchResults); err != nil {
 		return nil, err
 	}

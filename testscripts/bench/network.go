@@ -35,7 +35,7 @@ func measureColdSteps(b *bench) {
 		b.addRatio(fmt.Sprintf("Network, cold, %s: the slowest step, `%s`", h.setting, slowest.step), median(slowest), "four round trips", coldStep, noTarget)
 	}
 	b.addRatio("Network, cold `call`: scope, turn, write, completion and archive", median(b.of("call", caller.setting)), "five rounds and the handshakes", 7*roundTrip, nearRoundTrips)
-	b.addTime("Network, a write on a running `mcp`", b.of(mcpWrite, caller.setting))
+	b.addRatio("Network, a write on a running `mcp`", median(b.of(mcpWrite, caller.setting)), "two round trips", warmStep, nearRoundTrips)
 	b.addMemory("a step on the network, 1 or 8 members", stepMemory, b.in(one.setting, eight.setting, withoutHTTP2.setting)...)
 	b.addMemory("a step on the network, 64 members", stepMemory, b.in(most.setting)...)
 }
