@@ -9,6 +9,7 @@ import (
 	"os"
 	"path/filepath"
 	"runtime"
+	"slices"
 	"strings"
 
 	"golang.org/x/term"
@@ -135,7 +136,9 @@ func (e *Env) refuseHomeForDatabase(home string) error {
 	if e.variable("STORE_KEY") == "" && e.variable("STORE_KEY_FILE") == "" {
 		return nil
 	}
-	if entries, err := os.ReadDir(home); len(entries) > 0 || err != nil && !errors.Is(err, fs.ErrNotExist) {
+	entries, err := os.ReadDir(home)
+	inUse := slices.ContainsFunc(entries, func(entry fs.DirEntry) bool { return entry.Name() != "lost+found" })
+	if inUse || err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return nil
 	}
 	return fault.InvalidInput.New("a store key is set, but BAILINGHUB_STORE names no database").

@@ -23,16 +23,24 @@ func TestMCPKeepsNeedingATaskAfterANewLogin(t *testing.T) {
 }
 
 func TestMCPKeepsNeedingATaskThatWasNeverBound(t *testing.T) {
-	o := newHarness(t)
-	running := o.serveMCP("--connection shop")
-	members := filepath.Join(t.TempDir(), "members.json")
-	o.check(os.WriteFile(members, []byte(o.exits(0, "task", "members", "--conversation", "mcp/1/shop").Raw), 0o600))
-	o.exits(0, "sandbox", "task", "create", "--members", members, "--tools", "order_note_add", "--max-writes", "0")
-	running.call(mcpInvoke, noteInput+`,"request_id":"note"`, "error.code", "task_required")
-	o.logIn("alice", "login", "shop")
-	running.call(mcpInvoke, noteInput+`,"request_id":"note"`, "error.code", "task_unverified")
-	o.serveMCP("--connection shop").call(mcpInvoke, noteInput+`,"request_id":"note"`, "error.code", "task_unverified")
-	o.wantEffects(0)
+	const note = noteInput + `,"request_id":"note"`
+	for name, meetTheDemand := range map[string]func(*mcpHost){
+		"by a write":   func(h *mcpHost) { h.call(mcpInvoke, note, "error.code", "task_required") },
+		"by an answer": func(h *mcpHost) { h.call(mcpFinish, `"content":"Done."`, "recorded", "true") },
+	} {
+		t.Run(name, func(t *testing.T) {
+			o := newHarness(t)
+			running := o.serveMCP("--connection shop")
+			members := filepath.Join(t.TempDir(), "members.json")
+			o.check(os.WriteFile(members, []byte(o.exits(0, "task", "members", "--conversation", "mcp/1/shop").Raw), 0o600))
+			o.exits(0, "sandbox", "task", "create", "--members", members, "--tools", "order_note_add", "--max-writes", "0")
+			meetTheDemand(running)
+			o.logIn("alice", "login", "shop")
+			running.call(mcpInvoke, note, "error.code", "task_unverified")
+			o.serveMCP("--connection shop").call(mcpInvoke, note, "error.code", "task_unverified")
+			o.wantEffects(0)
+		})
+	}
 }
 
 func TestMCPDoesNotPassOnAnotherPersonsCalls(t *testing.T) {

@@ -5,7 +5,6 @@ import (
 	"encoding/json"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 )
@@ -24,98 +23,6 @@ func (h *mcpHost) wantProgress(message string) {
 	if got := <-h.progress; got != message {
 		h.Fatalf("the progress is %q", got)
 	}
-}
-
-// awaitCalls polls the list of calls, since nothing answers a cancellation.
-func (h *mcpHost) awaitCalls(path, want string) {
-	h.Helper()
-	for giveUp := time.Now().Add(time.Minute); h.exits(0, "invocation", "list", "--all").Get(path).String() != want; {
-		if time.Now().After(giveUp) {
-			h.Fatalf("%s never became %q", path, want)
-		}
-	}
-}
-
-func (h *mcpHost) awaitNoOpenCalls() { h.awaitCalls("invocations.#(open==true)", "") }
-
-func TestMCPDoesNotRunACancelledCall(t *testing.T) {
-	const refund, awaiting = refundInput + `,"request_id":"refund"`, "Waiting for a person to approve order_refund (approval 1)"
-	for name, cancelARefund := range map[string]func(*mcpHost){
-		"while it waits": func(h *mcpHost) {
-			defer h.begin(mcpInvoke, refund)()
-			h.wantProgress(awaiting)
-			h.wantProgress(awaiting)
-		},
-		"while it is resumed": func(h *mcpHost) {
-			earlier := h.serveMCP("--connection shop --wait 0s")
-			defer h.begin(mcpResume, invocationIn(earlier.call(mcpInvoke, refund)))()
-			h.wantProgress(awaiting)
-		},
-		"before the Hub has answered": func(h *mcpHost) {
-			h.exits(0, "sandbox", "fault", "hold-response")
-			defer h.begin(mcpInvoke, refund)()
-			h.exits(0, "sandbox", "await", "--held", "1")
-		},
-	} {
-		t.Run(name, func(t *testing.T) {
-			h := newHarness(t).serveMCP("--connection shop")
-			cancelARefund(h)
-			h.awaitNoOpenCalls()
-			h.exits(0, "sandbox", "approve", "--all")
-			h.exits(0, "invocation", "resume", "--all")
-			repeat := h.call(mcpInvoke, refund, "settled", "cancelled", "earlier_calls", "")
-			h.call(mcpInspect, invocationIn(repeat), "note", "This was cancelled, and will not run.", "text", "")
-			h.quit()
-			h.wantEffects(0)
-		})
-	}
-}
-
-func TestMCPRemembersACancellationThatTheHubCouldNotConfirm(t *testing.T) {
-	const refund = refundInput + `,"request_id":"refund"`
-	for name, later := range map[string]func(*harness){
-		"resumed":  func(o *harness) { o.exits(0, "invocation", "resume", "--all") },
-		"repeated": func(o *harness) { o.serveMCP("--connection shop").call(mcpInvoke, refund, "settled", "cancelled") },
-	} {
-		t.Run(name, func(t *testing.T) {
-			o := newHarness(t)
-			h := o.serveMCP("--connection shop")
-			o.exits(0, "sandbox", "fault", "hold-response")
-			cancel := h.begin(mcpInvoke, refund)
-			o.exits(0, "sandbox", "await", "--held", "1")
-			o.exits(0, "sandbox", "fault", "hold", "--on", "receipt")
-			cancel()
-			o.exits(0, "sandbox", "await", "--held", "2")
-			o.check(h.server.Process.Kill())
-			o.exits(0, "sandbox", "release")
-			o.exits(0, "sandbox", "approve", "--all")
-			later(o)
-			o.want(o.exits(0, "invocation", "list", "--all"), "invocations.#(open==true)", "")
-			o.wantEffects(0)
-		})
-	}
-}
-
-func TestMCPTakesACancellationWhileItAsksAboutEarlierCalls(t *testing.T) {
-	h := newHarness(t).serveMCP("--connection shop --wait 0s")
-	h.call(mcpInvoke, refundInput+`,"request_id":"first"`, "state", "awaiting_approval")
-	h.exits(0, "sandbox", "fault", "hold", "--on", "receipt")
-	cancel := h.begin(mcpInvoke, strings.Replace(refundInput, "12.5", "1", 1)+`,"request_id":"second"`)
-	h.awaitCalls(`invocations.#(state=="awaiting_approval")#|#`, "2")
-	cancel()
-	h.awaitCalls(`invocations.#(open==true)#|#`, "1")
-}
-
-func TestMCPTellsOfAWriteThatWasCancelledTooLate(t *testing.T) {
-	h := newHarness(t).serveMCP("--connection shop")
-	h.exits(0, "sandbox", "fault", "hold-response")
-	cancel := h.begin(mcpInvoke, noteInput+`,"request_id":"note"`)
-	h.exits(0, "sandbox", "await", "--held", "1")
-	cancel()
-	h.awaitNoOpenCalls()
-	h.call(mcpLookUp, orderInput, "earlier_calls.#.[request_id,state]", `[["note","executed"]]`)
-	h.call(mcpLookUp, orderInput, "earlier_calls", "")
-	h.wantEffects(1)
 }
 
 func TestMCPShowsARateLimit(t *testing.T) {

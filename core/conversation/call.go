@@ -27,6 +27,8 @@ type OpenCall struct {
 	InDoubt bool `json:"in_doubt,omitzero"`
 	// Unattended is set by LeaveUnattended.
 	Unattended bool `json:"unattended,omitzero"`
+	// Withdrawn is set by Withdraw.
+	Withdrawn bool `json:"withdrawn,omitzero"`
 }
 
 // Ledger is the ledger of the conversation's store.
@@ -205,7 +207,7 @@ func (tx *Tx) noteCall(call *ledger.Call) {
 func (tx *Tx) listOpen(call *ledger.Call, stored bool) {
 	open := OpenCall{Record: call.Name(), Fingerprint: call.Fingerprint, Stored: stored, InDoubt: !call.Unfinished()}
 	if i := tx.Head.openIndex(open.Record); i >= 0 {
-		open.Unattended = tx.Head.OpenCalls[i].Unattended
+		open.Unattended, open.Withdrawn = tx.Head.OpenCalls[i].Unattended, tx.Head.OpenCalls[i].Withdrawn
 	}
 	if !slices.Contains(tx.Head.OpenCalls, open) {
 		tx.unlistOpen(call.Name())
@@ -215,6 +217,20 @@ func (tx *Tx) listOpen(call *ledger.Call, stored bool) {
 
 func (h *Head) openIndex(record string) int {
 	return slices.IndexFunc(h.OpenCalls, func(open OpenCall) bool { return open.Record == record })
+}
+
+// Withdraw notes that the user has cancelled an open call, so that nothing more is sent which
+// could run it. The note is in the head, since another process may hold the call's lock.
+func (tx *Tx) Withdraw(call *ledger.Call) {
+	if i := tx.Head.openIndex(call.Name()); i >= 0 && !tx.Head.OpenCalls[i].Withdrawn {
+		tx.Head.OpenCalls[i].Withdrawn, tx.changed = true, true
+	}
+}
+
+// Withdrawn reports an open call that its user has cancelled.
+func (h *Head) Withdrawn(call *ledger.Call) bool {
+	i := h.openIndex(call.Name())
+	return i >= 0 && h.OpenCalls[i].Withdrawn
 }
 
 func (tx *Tx) unlistOpen(record string) {

@@ -19,6 +19,14 @@ const (
 
 func changed(before, after *ledger.Call) bool { return !reflect.DeepEqual(before, after) }
 
+// noteUnanswered keeps a call from passing for one that provably cannot run, for as long
+// as its last request may be on its way.
+func noteUnanswered(call *ledger.Call) {
+	if call.State == ledger.Unknown && !call.Refused {
+		call.InTransitUntil = call.SentAt.Add(hubLockLifetime)
+	}
+}
+
 // learnAnswer applies the answer to an invoke or resume.
 func (t *tracker) learnAnswer(before ledger.Call, result hub.Result, resumed bool) {
 	mayHaveRun := before.State == ledger.Unknown || before.State == ledger.InProgress
@@ -43,6 +51,10 @@ func (r *report) learnReceipt(receipt hub.Receipt) {
 	call, result := r.call, receipt.Result
 	if receipt.Approval.ID > 0 {
 		r.approval, call.ApprovalID = receipt.Approval.Status, receipt.Approval.ID
+	}
+	if call.Acknowledged && receipt.Untouched() {
+		// The Hub had its record already, so this one does not show that the last request arrived.
+		noteUnanswered(call)
 	}
 	call.Acknowledged, call.Refused = true, false
 	overdue := time.Since(call.SentAt) >= hubLockLifetime

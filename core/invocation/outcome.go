@@ -58,6 +58,8 @@ type report struct {
 	timedOut    bool
 	// turnEnded means that the turn in which this command could dispatch is over.
 	turnEnded bool
+	// withdrawn means that the user has cancelled the call.
+	withdrawn bool
 	// undetermined means that the ledger could not say whether the call ran.
 	undetermined bool
 	// overriding is a failure that matters more than the state of the call.
@@ -126,6 +128,11 @@ func (r *report) conclude(cause error) (Outcome, error) {
 		return outcome, fault.From(cause).Dispatched(fault.DispatchUnknown)
 	case r.call.NeverRan():
 		return outcome, cause
+	case r.withdrawn && r.call.Unfinished():
+		failure := fault.OutcomeUnknown.New("the call was cancelled while a request for it was under way, and may have run").
+			Next("Nothing sends it again. If it stays unknown, a person must check the business system and settle it.")
+		failure.Retryable = false
+		return outcome, failure.Dispatched(fault.DispatchUnknown)
 	}
 	if failure := verdict(r.call, r.approval, cause); failure != nil {
 		if failure.Code == fault.RejectedBeforeDispatch {

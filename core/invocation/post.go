@@ -116,6 +116,7 @@ func runOfTurn(state *conversation.State, call *ledger.Call) string {
 
 // postAgain stores and sends a resume, or the original request. turn, if set, must be open.
 func (t *tracker) postAgain(ctx context.Context, proof *scope.Proof, turn string, resume bool) error {
+	noteUnanswered(t.call)
 	before, sending := *t.call, *t.call
 	err := proof.Admit(ctx, func(tx *conversation.Tx) error {
 		if turn != "" {
@@ -123,11 +124,16 @@ func (t *tracker) postAgain(ctx context.Context, proof *scope.Proof, turn string
 				return err
 			}
 		}
-		tx.Sending(&sending)
+		if t.withdrawn = tx.Head.Withdrawn(t.call); !t.withdrawn {
+			tx.Sending(&sending)
+		}
 		return nil
 	})
 	if err != nil {
 		return err
+	}
+	if t.withdrawn {
+		return t.storeWithdrawal(ctx, permission{store: true})
 	}
 	t.call, t.replayed, t.text = &sending, false, ""
 	return t.post(ctx, proof, before, resume)

@@ -27,10 +27,15 @@ type permission struct {
 // sends, and sends only under the same invocation id.
 func (t *tracker) recover(ctx context.Context, state *conversation.State, may permission) error {
 	call := t.call
+	if t.withdrawn = state.Head.Withdrawn(call); t.withdrawn {
+		may.dispatch = false
+		if err := t.storeWithdrawal(ctx, may); err != nil {
+			return err
+		}
+	}
 	if call.NeverRan() || !may.inspect && (call.Settled != "" || call.RateLimitLeft() > 0) {
 		return nil
 	}
-	may.dispatch = may.dispatch && !call.Withdrawn
 	if t.steps > 0 && call.State == ledger.AwaitingApproval && state.Head.Block == nil {
 		// While a person thinks, one read per poll is enough.
 		if receipt, err := t.receipt(ctx); err == nil && receipt.Approval.Status == "pending" || fault.ClassOf(err) == fault.Unavailable {
@@ -60,6 +65,7 @@ func (t *tracker) recover(ctx context.Context, state *conversation.State, may pe
 
 	before := *call
 	t.learnReceipt(receipt)
+	t.applyWithdrawal()
 	if may.store && changed(&before, call) {
 		if err := t.save(ctx); err != nil {
 			return err
@@ -143,7 +149,7 @@ func (t *tracker) canResend(state *conversation.State, may permission) bool {
 
 // resendable reports a call that could go again, if a caller brought its arguments.
 func resendable(state *conversation.State, call *ledger.Call) bool {
-	return call.Unfinished() && !call.Acknowledged && !call.Withdrawn && state.IsOpen(call.Turn)
+	return call.Unfinished() && !call.Acknowledged && !state.Head.Withdrawn(call) && state.IsOpen(call.Turn)
 }
 
 // recoverWithoutReceipts is for Core 0.7, where only a resume or a resend can tell.

@@ -89,9 +89,7 @@ func (t *tracker) onWire() hub.Invocation {
 // save stores what was learned. If it cannot, the record still says Unknown or
 // something older, which a repeat recovers from.
 func (t *tracker) save(ctx context.Context) error {
-	if t.call.Withdrawn && t.call.Cancellable() {
-		t.call.Settled = ledger.Cancelled
-	}
+	t.applyWithdrawal()
 	save := t.SaveCall
 	if t.newRow && !t.call.Open() {
 		save = t.SaveClosedRow

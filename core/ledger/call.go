@@ -83,9 +83,9 @@ type Call struct {
 	// Refused marks an Unknown call whose only request was refused. It never ran,
 	// unless a proxy sent that request twice, which only the Hub can rule out.
 	Refused bool `json:"refused,omitzero"`
-	// Withdrawn marks a call that its user cancelled. Nothing more is sent for it that
-	// could dispatch, and it is settled as Cancelled once it is known not to have run.
-	Withdrawn bool `json:"withdrawn,omitzero"`
+	// InTransitUntil is how long a request that got no answer may yet reach the Hub and
+	// run the call, whatever its receipt says now.
+	InTransitUntil time.Time `json:"in_transit_until,omitzero"`
 	// Contested means that the Hub has an earlier request under this ID, which is
 	// not yet known to have had the same arguments.
 	Contested      bool  `json:"contested,omitzero"`
@@ -182,7 +182,12 @@ func (c *Call) PlainRead() bool { return c.ReadOnly && c.ApprovalID == 0 }
 // NeverRan reports a call that is absent or provably was not dispatched.
 func (c *Call) NeverRan() bool { return c == nil || c.State == NotDispatched && c.Settled == "" }
 
-// Cancellable reports a call that has provably not run, and still could.
+// Waiting reports a call that the Hub holds back for an approval or a rate limit.
+func (c *Call) Waiting() bool {
+	return c.Settled == "" && (c.State == AwaitingApproval || c.RateLimited())
+}
+
+// Cancellable reports a call that has provably not run, and cannot unless it is sent again.
 func (c *Call) Cancellable() bool {
-	return c.Settled == "" && (c.State == AwaitingApproval || c.RateLimited() || c.NeverRan())
+	return c.NeverRan() || c.Waiting() && time.Now().After(c.InTransitUntil)
 }

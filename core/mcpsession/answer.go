@@ -8,7 +8,6 @@ import (
 	"time"
 
 	"bailinghub/core/catalog"
-	"bailinghub/core/conversation"
 	"bailinghub/core/fault"
 	"bailinghub/core/invocation"
 	"bailinghub/core/ledger"
@@ -36,7 +35,11 @@ func (s *Session) answer(ctx context.Context, call catalog.ToolCall, route func(
 	answer = Answer{Result: result, Err: forModel(err)}
 	outcome, _ := result.(invocation.Outcome)
 	earlier := awaitEarlier()
-	if errors.Is(context.Cause(ctx), ErrCancelled) && call.Name != catalog.InspectTool && !fault.Is(err, fault.IDConflict) {
+	if errors.Is(context.Cause(ctx), ErrCancelled) && call.Name != catalog.InspectTool {
+		if fault.ClassOf(err) != fault.Unavailable {
+			// A request that was refused is not a repeat of the call that has its id.
+			about = ""
+		}
 		// Nobody reads this answer, but a failure of the store goes to the log.
 		answer.Err = cmp.Or(s.withdraw(ctx, cmp.Or(outcome.ID, about)), answer.Err)
 		return answer
@@ -68,10 +71,7 @@ func (s *Session) inCurrent(ctx context.Context, full *participant, route func(*
 	p.calls.Add(1)
 	defer p.calls.Add(-1)
 	result, err := route(p)
-	if fault.Is(err, fault.TaskRequired) {
-		err = cmp.Or(p.Record(ctx, (*conversation.Tx).NoteTaskRequired), err)
-	}
-	return p, result, err
+	return p, result, p.noteTaskRequired(ctx, err)
 }
 
 func neverSent(result any) bool {

@@ -1,6 +1,7 @@
 package mcpsession
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"slices"
@@ -119,6 +120,15 @@ func participate(ctx context.Context, connections *connection.Manager, options O
 		}
 		inherited.add(state, wanted)
 	}
+}
+
+// noteTaskRequired passes failure on. If that is the Hub's demand for a task, it is
+// stored first, for the conversation of the next login to inherit.
+func (p *participant) noteTaskRequired(ctx context.Context, failure error) error {
+	if !fault.Is(failure, fault.TaskRequired) {
+		return failure
+	}
+	return cmp.Or(p.Record(ctx, (*conversation.Tx).NoteTaskRequired), failure)
 }
 
 func sortedSet(list []string) []string { return slices.Compact(slices.Sorted(slices.Values(list))) }

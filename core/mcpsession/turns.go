@@ -63,7 +63,7 @@ func (p *participant) start(ctx context.Context, message string) (string, error)
 	}
 	started, err := turn.Start(ctx, p.Group, request)
 	if err != nil {
-		return "", err
+		return "", p.noteTaskRequired(ctx, err)
 	}
 	// A member whose run failed to start gets another try with the next tool.
 	if !slices.ContainsFunc(started.Directory, func(e turn.DirectoryEntry) bool { return e.Error != nil }) {
@@ -166,7 +166,7 @@ func endTurnWith(tx *conversation.Tx, inUse bool, status, answer string) error {
 	open := tx.Head.Turn
 	if open != nil {
 		calls, err := tx.OpenCalls()
-		if err != nil || slices.ContainsFunc(calls, func(c *ledger.Call) bool { return c.Turn == open.ID && !c.Acknowledged && !c.Withdrawn }) {
+		if err != nil || slices.ContainsFunc(calls, func(c *ledger.Call) bool { return c.Turn == open.ID && !c.Acknowledged && !tx.Head.Withdrawn(c) }) {
 			return err
 		}
 	}

@@ -61,7 +61,7 @@ func (w *waitingCalls) recall(ctx context.Context, p *participant) {
 		}
 		open, _ := state.OpenCalls()
 		for _, call := range open {
-			if call.State == ledger.AwaitingApproval {
+			if call.State == ledger.AwaitingApproval || state.Head.Withdrawn(call) {
 				w.calls = append(w.calls, waitingCall{id: call.ID, requestID: call.CallID})
 			}
 		}

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"bailinghub/core/catalog"
+	"bailinghub/core/fault"
 	"bailinghub/core/invocation"
 	"bailinghub/core/ledger"
 	"bailinghub/core/scope"
@@ -34,7 +35,7 @@ func (s *Session) withdraw(ctx context.Context, id string) error {
 	if outcome.Settled == "" {
 		s.waiting.add(call)
 	}
-	if err != nil {
+	if err != nil && !fault.Is(err, fault.LockConflict) {
 		return err
 	}
 	if outcome = s.awaitFinal(ctx, g, outcome); outcome.Settled == ledger.Cancelled {

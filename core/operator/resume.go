@@ -160,13 +160,6 @@ func resumeApproved(ctx context.Context, g scope.Group, options ResumeOptions) (
 		if !call.Unfinished() || call.ApprovalID == 0 && !answerLost && !onlyLimited {
 			continue
 		}
-		if call.Withdrawn {
-			// Its receipt closes it. If that cannot be read, it still cannot run.
-			if !options.DryRun {
-				_, _ = invocation.Inspect(ctx, g, call.ID)
-			}
-			continue
-		}
 		var outcome invocation.Outcome
 		if options.DryRun {
 			outcome, err = invocation.Preview(ctx, g, call.ID)
@@ -177,7 +170,7 @@ func resumeApproved(ctx context.Context, g scope.Group, options ResumeOptions) (
 			outcome, err = invocation.Resume(ctx, g, call.ID, invocation.Resumption{OnlyApproved: !onlyLimited})
 		}
 		switch {
-		case outcome.ApprovalID == 0 && !onlyLimited:
+		case outcome.ApprovalID == 0 && !onlyLimited, outcome.Settled == ledger.Cancelled:
 		case outcome.Approval == "pending" && (err == nil || fault.Is(err, fault.AwaitingApproval)) && outcome.Unconfirmed == nil:
 			resumed.Waiting++
 		default:

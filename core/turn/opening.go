@@ -43,12 +43,12 @@ func newOpening(g scope.Group, turn *conversation.Turn, input string) *opening {
 }
 
 // negotiate returns the requests that the opening adds to the proof's round.
-func (o *opening) negotiate(ctx context.Context) []func() {
+func (o *opening) negotiate(ctx context.Context, input string) []func() {
 	for _, member := range o.members {
 		o.attempts[member.Ref] = &attempt{}
 	}
 	var round []func()
-	if len(o.members) > 0 && hub.MaySplitInMemory(o.input) {
+	if len(o.members) > 0 && hub.MaySplitInMemory(input) {
 		round = append(round, func() { o.Client(o.members[0]).LearnMemoryCut(ctx) })
 	}
 	if !o.turn.OnDemand {

@@ -66,7 +66,8 @@ func Search(ctx context.Context, g scope.Group, turnID string, request SearchReq
 	if run := turn.Runs[request.Ref]; state.Scope.CrossSystem() && (run.ID == "" || run.QueryDigest == state.Head.Digest(request.Query)) {
 		opening.members, purpose = targets, scope.ToStartRuns
 	}
-	proof, err := g.Prove(ctx, state, purpose, opening.negotiate(ctx)...)
+	ctx = hub.KeepingMemoryCuts(ctx)
+	proof, err := g.Prove(ctx, state, purpose, opening.negotiate(ctx, request.Query)...)
 	if err != nil {
 		return nil, err
 	}

@@ -71,7 +71,7 @@ func Start(ctx context.Context, g scope.Group, request StartRequest) (*Started, 
 		opening.members = state.Scope.Members
 	}
 	defer opening.finish(ctx)
-	proof, err := g.Prove(ctx, state, scope.ToStartRuns, append(directory.round(ctx), opening.negotiate(ctx)...)...)
+	proof, err := g.Prove(ctx, state, scope.ToStartRuns, append(directory.round(ctx), opening.negotiate(ctx, opening.input)...)...)
 	if err != nil {
 		return nil, err
 	}
