@@ -22,7 +22,7 @@ func batchCommand() *command {
 		example: "bailinghub batch stock_adjust counts.csv --connection warehouse --id 'count-0412-{line}' --reason 'Recount of {sku}' --dry-run",
 		flags: actionFlags(
 			stringFlag("id", "each row's `ID`, with columns in braces"), stringFlag("reason", "`TEXT` for the audit trail, with columns in braces"),
-			stringFlag("report", "write the rows and their outcomes to this .xlsx or .csv `FILE`"),
+			stringFlag("report", "write the rows and their outcomes to this .xlsx, .csv, .tsv or .txt `FILE`"),
 			&cli.IntFlag{Name: "parallel", Usage: "run `N` rows at a time", Value: 1},
 			stringFlag("rate", "keep to a `RATE` such as 120/m"),
 			durationFlag("wait", "after the last row, wait up to this `DURATION` for approvals"),

@@ -13,7 +13,8 @@ import (
 	"bailinghub/core/fault"
 )
 
-var documentOptions = json.JoinOptions(json.Deterministic(true), jsontext.AllowInvalidUTF8(true),
+// U+2028 and U+2029 are escaped, since some readers take them for the end of a line.
+var documentOptions = json.JoinOptions(json.Deterministic(true), jsontext.AllowInvalidUTF8(true), jsontext.EscapeForJS(true),
 	json.WithMarshalers(json.MarshalToFunc(func(encoder *jsontext.Encoder, advice fault.Advice) error {
 		return encoder.WriteToken(jsontext.String(advise(advice)))
 	})))

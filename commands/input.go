@@ -42,8 +42,13 @@ func (s *step) readRaw(what, name string, limit int) (string, error) {
 		data, err := readAtMost(s.Stdin, name, limit+1)
 		done <- outcome{data, err}
 	}()
+	stopped := s.ctx.Done()
+	if name == "-" && s.shared != nil {
+		// That text is in memory, and even a cancelled tool call needs its reply.
+		stopped = nil
+	}
 	select {
-	case <-s.ctx.Done():
+	case <-stopped:
 		return "", s.ctx.Err()
 	case read := <-done:
 		return read.data, inputFailure(what, read.err, int64(len(read.data)), limit)

@@ -22,10 +22,10 @@ var exitCodes = []struct {
 	{0, "done", "go on"},
 	{fault.Bug, "a bug", "treat it like 7"},
 	{2, "a crash of the Go runtime, with no error document", "treat it like 7"},
-	{fault.Invalid, "invalid usage or input; nothing changed", "fix the call"},
+	{fault.Invalid, "invalid usage or input; nothing ran. A failed `scope set` or `task bind` blocks its conversation until one succeeds", "fix the call"},
 	{fault.Blocked, "blocked: a login, a scope or a task is not in order", "ask a person"},
 	{fault.Refused, "refused by an approver, the business system or the Hub", "report it"},
-	{fault.Unavailable, "unavailable for now; no business action was sent", "repeat the same command"},
+	{fault.Unavailable, "unavailable for now; no business action was sent, except earlier rows of a `batch`", "repeat the same command"},
 	{fault.Unknown, "outcome unknown", "repeat the same command if the error is retryable, else have a person check; never use a new call id"},
 	{fault.Pending, "pending: an approval, a rate limit, or saved but not yet delivered", "come back later"},
 	{fault.Storage, "local storage is unsafe, corrupt or unwritable", "run `bailinghub doctor`"},
@@ -44,7 +44,7 @@ var variables = [][2]string{
 	{"BAILINGHUB_BASE_URL, BAILINGHUB_CLIENT_TOKEN, BAILINGHUB_ROUTE, BAILINGHUB_JOB_METADATA", "Client Token mode, for `job` and `mcp --jobs`."},
 	{"BAILINGHUB_DEBUG", "Print one line per request on stderr: method, path, status and time."},
 	{"BROWSER", "The command line that opens a login's URL."},
-	{"HTTPS_PROXY, NO_PROXY", "The proxy for every request."},
+	{"HTTPS_PROXY, NO_PROXY", "The proxy for every request that is not for a loopback host."},
 }
 
 const conventions = "Flags work before and after arguments, and `--` ends them. A duration is written like `30s`, `10m`, `2h` or `7d`."

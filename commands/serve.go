@@ -3,6 +3,7 @@ package commands
 import (
 	"bytes"
 	"context"
+	"errors"
 	"os"
 	"strings"
 
@@ -31,7 +32,10 @@ func runServe(s *step) (result, error) {
 func (s *step) runServed(ctx context.Context, request serve.Command) serve.Result {
 	var stdout, stderr bytes.Buffer
 	env := *s.Env
-	env.Stdin, env.Stdout, env.Stderr, env.shared = strings.NewReader(request.Stdin), &stdout, &stderr, s.client
+	env.Stdin, env.Stdout, env.Stderr, env.shared = missingStdin{}, &stdout, &stderr, s.client
+	if request.Stdin != nil {
+		env.Stdin = strings.NewReader(*request.Stdin)
+	}
 	served := &step{Env: &env, ctx: ctx}
 	answer := serve.Result{Exit: served.run(request.Args)}
 	// A browser that was opened for a login may still be reporting.
@@ -44,3 +48,8 @@ func (s *step) runServed(ctx context.Context, request serve.Command) serve.Resul
 	}
 	return answer
 }
+
+// missingStdin keeps a host's forgotten text from passing for an empty one.
+type missingStdin struct{}
+
+func (missingStdin) Read([]byte) (int, error) { return 0, errors.New("the request has no stdin") }

@@ -60,6 +60,7 @@ func TestServeOutlivesBadLinesAndAnswersAllAtTheEndOfInput(t *testing.T) {
 		`{"jsonrpc":"2.0","id":2,"method":"other"}`, `{"id":3,"method":"run"}`,
 		run(4, `{"args":"status"}`), run(5, `{"args":["status"],"env":{}}`), run(6, `{"args":["turn","start"],"stdin":"\ud83d"}`),
 		run(10, `{"args":["status","--get",null]}`), run(11, `{"args":["version"],"stdin":null}`),
+		run(12, `{"args":["call","order_get","--args-file","-","--connection","shop"]}`),
 		run(7, `{"args":["mcp","--connection","shop"]}`), run(`"eight"`, `{"args":["statu"]}`),
 		run(9, `{"args":["call","order_get","--args-file","-","--connection","shop"],"stdin":"{\"order_id\":\"A-1001\"}"}`),
 	}
@@ -68,10 +69,12 @@ func TestServeOutlivesBadLinesAndAnswersAllAtTheEndOfInput(t *testing.T) {
 	output, err := cmd.Output()
 	h.check(err)
 	h.want(gjson.Parse("["+strings.ReplaceAll(strings.TrimSpace(string(output)), "\n", ",")+"]"),
-		"#", "15", "#(id==1).result.stdout", runtime.GOOS+"/"+runtime.GOARCH+"\n", "#(id==~null)#.error.code", "[-32700,-32600,-32600,-32600]",
+		"#", "16", "#(id==1).result.stdout", runtime.GOOS+"/"+runtime.GOARCH+"\n", "#(id==~null)#.error.code", "[-32700,-32600,-32600,-32600]",
 		"#(id==2).error.code", "-32601", "#(id==3).error.code", "-32600", "#(id==4).error.code", "-32602", "#(id==5).error.code", "-32602",
 		"#(id==6).error.code", "-32602", "#(id==7).result.exit", "3", `#(id=="eight").result.document.error.code`, "usage",
-		"#(id==9).result.document.data.order_id", "A-1001", "#(id==10).error.code", "-32602", "#(id==11).result.exit", "0")
+		"#(id==9).result.document.data.order_id", "A-1001", "#(id==10).error.code", "-32602", "#(id==11).result.exit", "0",
+		"#(id==6).error.message", "params/stdin holds half an emoji, or other text that is not whole Unicode characters",
+		"#(id==12).result.exit", "3", "#(id==12).result.document.error.message", "--args-file cannot be read")
 }
 
 func (h *harness) serve() *served {
@@ -122,4 +125,21 @@ func TestServeStopsThoughItsHostDoesNotRead(t *testing.T) {
 	_, err = stdout.Read(make([]byte, 1))
 	h.check(cmp.Or(err, cmd.Process.Signal(syscall.SIGTERM)))
 	h.check(cmd.Wait())
+}
+
+func TestNoLineOfJSONHasALineSeparatorInside(t *testing.T) {
+	h := newHarness(t)
+	h.exits(0, "call", "order_note_add", "order_id=A-1001", "note=x\u2028y\u2029z", "--connection", "shop", "--id", "note")
+	read := []string{"call", "order_get", "order_id=A-1001", "--connection", "shop"}
+	server := h.serve()
+	mcpServer := h.command("mcp", "--connection", "shop")
+	mcpServer.Stdin = strings.NewReader(`{"jsonrpc":"2.0","id":1,"method":"initialize","params":{"protocolVersion":"2025-06-18","capabilities":{},"clientInfo":{"name":"test","version":"1"}}}
+{"jsonrpc":"2.0","id":2,"method":"tools/call","params":{"name":"` + mcpLookUp + `","arguments":{` + orderInput + `}}}`)
+	fromMCP, err := mcpServer.Output()
+	h.check(err)
+	for _, output := range []string{h.exits(0, read...).Raw, server.answerTo("", read...).Raw, server.answerTo("", append(read, "--get", "data.notes.0")...).Raw, string(fromMCP)} {
+		if strings.ContainsAny(output, "\u2028\u2029") || !strings.Contains(output, `x\u2028y\u2029z`) {
+			t.Errorf("the separators are not escaped in %q", output)
+		}
+	}
 }

@@ -26,8 +26,9 @@ const (
 
 // Command is the params of the method run.
 type Command struct {
-	Args  []string `json:"args"`
-	Stdin string   `json:"stdin"`
+	Args []string `json:"args"`
+	// Stdin is nil if the request has none.
+	Stdin *string `json:"stdin"`
 }
 
 // Result is what a command would have given as a process.
@@ -129,7 +130,7 @@ func (s *server) start(ctx context.Context, r request) {
 		s.reply(nil, nil, &rpcError{invalidRequest, "run needs an id"})
 		return
 	case err != nil || command.Args == nil:
-		s.reply(r.ID, nil, &rpcError{invalidParams, "the params of run are args, an array of strings, and optionally stdin, a string; all in whole Unicode characters"})
+		s.reply(r.ID, nil, &rpcError{invalidParams, explainParams(err)})
 		return
 	}
 	s.slots <- struct{}{}
@@ -147,6 +148,14 @@ func (s *server) start(ctx context.Context, r request) {
 		s.stop(key, true)
 		s.reply(r.ID, result, nil)
 	})
+}
+
+func explainParams(err error) string {
+	// The line was valid JSON but for its text.
+	if broken, ok := errors.AsType[*jsontext.SyntacticError](err); ok && broken.JSONPointer != "" {
+		return "params" + string(broken.JSONPointer) + " holds half an emoji, or other text that is not whole Unicode characters"
+	}
+	return "the params of run are args, an array of strings, and optionally stdin, a string"
 }
 
 // keyOf makes ids equal however their text was escaped.
@@ -203,7 +212,7 @@ func (s *server) reply(id jsontext.Value, result any, failure *rpcError) {
 		ID      jsontext.Value `json:"id"`
 		Result  any            `json:"result,omitzero"`
 		Error   *rpcError      `json:"error,omitzero"`
-	}{"2.0", id, result, failure}, jsontext.AllowInvalidUTF8(true), jsontext.PreserveRawStrings(true))
+	}{"2.0", id, result, failure}, jsontext.AllowInvalidUTF8(true), jsontext.PreserveRawStrings(true), jsontext.EscapeForJS(true))
 	if err != nil {
 		s.reply(id, Result{Exit: int(fault.Bug), Stdout: new(""), Stderr: "bailinghub: the result could not be encoded\n"}, nil)
 		return

@@ -8,7 +8,7 @@ var (
 	LoginRequired      = define("login_required", Blocked, "The login has expired or was revoked.", "Stop. A person must log in to this connection again.")
 	LoginLost          = define("login_lost", Blocked, "The answer to a token refresh never reached the disk.", "Stop. A person must log in to this connection again.")
 	ConnectionExists   = define("connection_exists", Conflict, "The name belongs to a connection with another Hub, app or workspace.", "Choose another name, or remove that connection first.")
-	ConnectionBusy     = define("connection_has_open_work", Conflict, "Revoking the login would strand undelivered text, an approval or an unknown outcome.", "Finish the open work, or give it up by force.")
+	ConnectionBusy     = define("connection_has_open_work", Conflict, "Revoking the login would strand an open turn, undelivered text, an approval or an unknown outcome.", "Finish the open work, or give it up by force.")
 	LoginExpiring      = define("login_expiring", Blocked, "The login ends sooner than was asked for.", "A person must renew the login.")
 	LoginDenied        = define("login_denied", Refused, "The person or the business system refused the login.", "Log in again with an account that may use this workspace.")
 	IdentityMismatch   = define("identity_mismatch", Blocked, "Another person logged in than the one expected. No connection was changed.", "Stop. The expected person must log in, with their own account.")

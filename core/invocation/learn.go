@@ -41,7 +41,7 @@ func (t *tracker) learnAnswer(before ledger.Call, result hub.Result, resumed boo
 		t.call = &before
 	default:
 		// The Hub compares the arguments before it answers so.
-		t.call.RetryAt, t.call.Contested = time.Time{}, false
+		t.call.RetryAt, t.call.Contested, t.call.ToolChanged = time.Time{}, false, false
 		t.learn(result)
 	}
 }

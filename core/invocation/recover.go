@@ -26,6 +26,15 @@ type permission struct {
 // recover continues a call that may have reached the Hub. It reads before it
 // sends, and sends only under the same invocation id.
 func (t *tracker) recover(ctx context.Context, state *conversation.State, may permission) error {
+	err := t.askAndContinue(ctx, state, may)
+	if may.store && fault.Is(err, fault.CapabilityChanged) && t.call.Waiting() && !t.call.ToolChanged {
+		t.call.ToolChanged = true
+		_ = t.SaveCall(ctx, t.call) // this only lets a status say so
+	}
+	return err
+}
+
+func (t *tracker) askAndContinue(ctx context.Context, state *conversation.State, may permission) error {
 	call := t.call
 	if t.withdrawn = state.Head.Withdrawn(call); t.withdrawn {
 		may.dispatch = false

@@ -86,6 +86,8 @@ type Call struct {
 	// InTransitUntil is how long a request that got no answer may yet reach the Hub and
 	// run the call, whatever its receipt says now.
 	InTransitUntil time.Time `json:"in_transit_until,omitzero"`
+	// ToolChanged means that the Hub last refused to go on with a waiting call, since its tool had changed.
+	ToolChanged bool `json:"tool_changed,omitzero"`
 	// Contested means that the Hub has an earlier request under this ID, which is
 	// not yet known to have had the same arguments.
 	Contested      bool  `json:"contested,omitzero"`

@@ -77,7 +77,7 @@ type Class struct{ Kind, Severity string }
 func Classes() []Class {
 	return []Class{
 		{"damaged", Critical}, {"unknown_outcome", Critical}, {"blocked_scope", Critical}, {"undeliverable", Critical}, {"unreachable", Critical},
-		{"login", Critical}, {"login", Warning}, {"approval", Info},
+		{"login", Critical}, {"login", Warning}, {"approval", Warning}, {"approval", Info},
 		{"rate_limited", Warning}, {"in_progress", Warning}, {"undelivered", Warning}, {"open_turn", Warning},
 	}
 }
@@ -279,6 +279,9 @@ func callItem(conversationID string, call *ledger.Call, unreachable, rejected bo
 	case call.Contested:
 	case unreachable && (item.Kind == "approval" || item.Kind == "rate_limited"):
 		item.Summary, item.Command = item.Summary+", and can no longer be resumed", remedy(fault.Settle, call.ID, conversationID, ledger.Abandoned)
+	case call.ToolChanged && call.Waiting():
+		item.Summary, item.Severity = "cannot run, since that tool was changed or withdrawn while the call waited", Warning
+		item.Command, item.Otherwise = remedy(fault.Settle, call.ID, conversationID, ledger.NotApplied), Otherwise{"the tool is as it was again", resume}
 	case unreachable:
 		item.Summary, item.Command = "may have been applied; check the business system", judge
 	case rejected && !call.MayHaveApplied():

@@ -80,6 +80,8 @@ func (w *watcher) followOpenCalls(ctx context.Context, g scope.Group, state *con
 			switch {
 			case !outcome.Final() && fault.ClassOf(err) == fault.Pending:
 				last.problem = outcome.Unconfirmed
+			case !outcome.Final() && fault.Is(err, fault.CapabilityChanged):
+				last.problem = fault.From(err).Detailed("invocation %s", call.ID)
 			case !outcome.Final() || fault.ClassOf(err) == fault.Storage:
 				last.problem = err
 			case w.Resume:
