@@ -172,3 +172,20 @@ func TestCancelRefusesACallWhoseResumeGotNoAnswer(t *testing.T) {
 	o.exits(0, "invocation", "resume", "refund", "--wait", "1m")
 	o.wantEffects(1)
 }
+
+func TestACancelThatCannotBeConfirmedStillStopsTheCall(t *testing.T) {
+	o := newHarness(t)
+	o.exits(0, "sandbox", "fault", "hold")
+	killed := o.command("call", "order_refund", "order_id=A-1001", "amount=5", "--connection", "shop", "--id", "refund")
+	o.check(killed.Start())
+	o.exits(0, "sandbox", "await", "--held", "1")
+	o.check(killed.Process.Kill())
+	_ = killed.Wait()
+	o.want(o.exits(10, "invocation", "cancel", "refund"), "state", "unknown")
+	o.exits(0, "sandbox", "release")
+	o.exits(0, "sandbox", "await", "--approvals", "1")
+	o.exits(0, "sandbox", "approve", "--all")
+	o.exits(0, "invocation", "resume", "--all")
+	o.want(o.exits(0, "invocation", "inspect", "refund"), "settled", "cancelled")
+	o.wantEffects(0)
+}

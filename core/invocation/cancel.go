@@ -3,7 +3,6 @@ package invocation
 import (
 	"cmp"
 	"context"
-	"time"
 
 	"bailinghub/core/conversation"
 	"bailinghub/core/fault"
@@ -11,7 +10,7 @@ import (
 	"bailinghub/core/scope"
 )
 
-// Cancel withdraws a call that has provably not run, so that nothing here resumes it.
+// Cancel closes a call that has provably not run. Even where it fails, nothing here resumes the call.
 // An approval that it opened stays open on the Hub, which has no way to withdraw one.
 func Cancel(ctx context.Context, g scope.Group, id string) (Outcome, error) {
 	t := &tracker{Group: g}
@@ -27,10 +26,11 @@ func Cancel(ctx context.Context, g scope.Group, id string) (Outcome, error) {
 		case call.Settled == ledger.Cancelled:
 			return nil
 		case call.Cancellable():
-		case call.Waiting():
-			return fault.NotCancellable.New("a request for this call got no answer, and may still run it").Dispatched(fault.DispatchUnknown).
-				Next("Try again after %s.", call.InTransitUntil.Format(time.RFC3339))
-		case call.Open() || call.Unfinished() || call.HubState() == ledger.Executed || call.Applied():
+		case call.Unfinished():
+			return cmp.Or(t.noteWithdrawn(ctx), t.storeWithdrawal(ctx, permission{store: true}),
+				error(fault.NotCancellable.New("a request for this call is under way or got no answer, so it may have run").
+					Dispatched(fault.DispatchUnknown).Next("Nothing here sends it again. Inspect the invocation later.")))
+		case call.Open() || call.HubState() == ledger.Executed || call.Applied():
 			return fault.NotCancellable.New("this call is %s, so it cannot be withdrawn", cmp.Or(call.Settled, string(call.State))).Dispatched(dispatchOf(&call))
 		default:
 			return fault.AlreadySettled.New("this call is already closed, as %s", cmp.Or(call.Settled, string(call.State)))
@@ -45,22 +45,26 @@ func Cancel(ctx context.Context, g scope.Group, id string) (Outcome, error) {
 	return t.outcome(), err
 }
 
-// Withdraw is Cancel for a call whose request may be under way. It stores the wish before
-// anything else, and whichever command learns that the call has not run then cancels it.
+// Withdraw is Cancel that waits for neither the Hub nor the call's lock before it stores the
+// wish. Whichever command learns that the call has not run then cancels it.
 func Withdraw(ctx context.Context, g scope.Group, id string) (Outcome, error) {
 	t := &tracker{Group: g}
 	err := t.load(ctx, id)
 	if err == nil {
-		err = g.Record(ctx, func(tx *conversation.Tx) error {
-			tx.Withdraw(t.call)
-			return nil
-		})
+		err = t.noteWithdrawn(ctx)
 	}
 	if err == nil && t.call.Unfinished() {
-		t.withdrawn = true
 		err = t.withCall(ctx, id, func(ctx context.Context) error { return t.storeWithdrawal(ctx, permission{store: true}) })
 	}
 	return t.outcome(), err
+}
+
+func (t *tracker) noteWithdrawn(ctx context.Context) error {
+	t.withdrawn = true
+	return t.Record(ctx, func(tx *conversation.Tx) error {
+		tx.Withdraw(t.call)
+		return nil
+	})
 }
 
 // applyWithdrawal cancels a withdrawn call that has provably not run. One that a request
