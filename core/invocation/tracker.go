@@ -56,12 +56,12 @@ func (t *tracker) withCall(ctx context.Context, id string, work func(context.Con
 // load reads a call of this conversation by its invocation id.
 func (t *tracker) load(ctx context.Context, id string) error {
 	call, err := t.Ledger().ByInvocation(ctx, id)
+	if err == nil && call == nil && hub.IsDigest(id) {
+		call, err = t.loadIfListed(ctx, id)
+	}
 	if call != nil && call.Conversation == t.ID {
 		t.call = call
 		return nil
-	}
-	if err == nil && call == nil && hub.IsDigest(id) {
-		err = t.requireAbsent(ctx, ledger.RecordName(id))
 	}
 	if err != nil {
 		t.undetermined = true
@@ -71,12 +71,21 @@ func (t *tracker) load(ctx context.Context, id string) error {
 	return fault.InvocationUnbound.New("this conversation has no such invocation").Dispatched(fault.DispatchUnknown)
 }
 
-func (t *tracker) requireAbsent(ctx context.Context, record string) error {
+// loadIfListed fails if the conversation lists a record that is missing. It reads the
+// record again first, since another process may have stored both in the meantime.
+func (t *tracker) loadIfListed(ctx context.Context, id string) (*ledger.Call, error) {
 	state, err := t.Read(ctx)
 	if err != nil {
-		return err
+		return nil, err
 	}
-	return state.RequireAbsent(record)
+	missing := state.RequireAbsent(ledger.RecordName(id))
+	if missing == nil {
+		return nil, nil
+	}
+	if call, err := t.Ledger().ByInvocation(ctx, id); call != nil || err != nil {
+		return call, err
+	}
+	return nil, missing
 }
 
 func (t *tracker) client() *hub.Client { return t.Client(conversation.MemberOf(t.call.Actor)) }

@@ -239,6 +239,8 @@ func (c *call) resume() command {
 	return cmd
 }
 
+func (c *call) cancel() command { return c.chat.line("invocation", "cancel", c.invocation) }
+
 // settle is the verdict of a person who has looked into the business system.
 func (c *call) settle() command {
 	h, outcome := c.chat.harness, "not-applied"

@@ -66,6 +66,7 @@ var moves = map[string]move{
 	"logout":            {command: func(m mover) command { return logout(m.who).with(fmt.Sprint("--force=", m.IntN(2) == 0)) }},
 	"login":             {alone: true, command: func(m mover) command { return login(m.who) }},
 	"settle":            {alone: true, command: func(m mover) command { return m.recentCall().call.settle() }},
+	"cancel a call":     {command: func(m mover) command { return m.recentCall().call.cancel() }},
 	"repeat a write":    {command: func(m mover) command { return m.repeatWrite() }},
 	"refused duplicate": {alone: true, command: func(m mover) command { return m.refusedDuplicate() }},
 	"MCP write":         {command: func(m mover) command { return m.server(m.who).invoke(pick(m.Rand, noteTool, noteTool, refundTool)) }},

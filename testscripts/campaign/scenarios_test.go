@@ -142,6 +142,9 @@ var scenarios = []scenario{
 		s.misbehave("reconcile")
 		return s.after(s.invoke(noteTool)).call.settle()
 	}},
+	{name: "invocation cancel", reaches: headWrite, script: func(s *chatHarness) command {
+		return s.approved(s.invoke(refundTool)).call.cancel()
+	}},
 	{name: "call", reaches: appendEndpoint, oldCore: true, script: func(s *chatHarness) command { return s.act(s.actor, noteTool) }},
 	{name: "call once approved", reaches: resumeEndpoint, script: func(s *chatHarness) command { return s.approved(s.act(s.actor, refundTool)) }},
 	{name: "call after a refusal", reaches: invokeEndpoint, oldCore: true, script: func(s *chatHarness) command {

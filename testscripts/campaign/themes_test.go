@@ -44,6 +44,9 @@ var themes = []theme{
 		"invoke": 10, "repeat a call": 3, "repeat": 3, "duplicate": 2, "start": 2, "complete": 6, "cancel": 1, "approve": 6, "deny": 1, "watch": 8, "notify": 3,
 		"continue": 2, "resume": 1, "settle": 1, "misbehave": 1, "sync": 1, "late requests": 1, "power cut": 1,
 	}, slices.Concat(crashesAndOutages, powerCuts)},
+	{"cancelled calls", map[string]int{
+		"invoke": 6, "approve": 8, "resume": 8, "repeat a call": 4, "cancel a call": 8, "duplicate": 2, "resume all": 1, "misbehave": 2, "late requests": 2,
+	}, slices.Concat(crashesAndOutages, slices.Repeat([]mishap{requestLate}, 12))},
 	{"repeated logins", merged(writeMoves, map[string]int{"login": 5, "refused duplicate": 3, "MCP exit": 3}), crashesAndOutages},
 	{"a proxy that repeats", merged(writeMoves, map[string]int{"login": 1}), secondCopies},
 	{"a rolled-back home", merged(writeMoves, map[string]int{"refused call": 3, "back up the home": 2, "restore the home": 3}), crashesAndOutages},
