@@ -14,7 +14,7 @@ import (
 
 // A conversation's members are fixed, so a new login needs a new conversation. One
 // that continues another shares the digest key and the call ids of the first in its
-// line, and the line's ended turns are in one index. So a look-up costs the same
+// chain, and the chain's ended turns are in one index. So a look-up costs the same
 // however many logins came before.
 
 const continuedDir = "continued"
@@ -57,7 +57,7 @@ func (s *State) first() string {
 	return s.ID
 }
 
-// Knows reports a call of this conversation, or of another in its line.
+// Knows reports a call of this conversation, or of another in its chain of continuations.
 func (s *State) Knows(call *ledger.Call) bool {
 	return call.Conversation == s.ID || call.Owner == ledger.ByHost && call.Space == s.first()
 }
@@ -123,7 +123,7 @@ func (s *State) sharedKey(name string) string {
 
 func sharedTurnName(turnID string) string { return "turn-" + digests.Of("turn", turnID)[:32] }
 
-// shareTurns copies the ended turns, and the notes of their messages, to the line's index.
+// shareTurns copies the ended turns, and the notes of their messages, to the chain's index.
 func (s *State) shareTurns(ctx context.Context) error {
 	names, err := s.store.List(ctx, s.key("journal"))
 	if err != nil {
@@ -150,9 +150,9 @@ func (s *State) shareTurns(ctx context.Context) error {
 	return together(copies)
 }
 
-// entryInLine is the journal's entry by its own name or, failing that, the one
+// entryInChain is the journal's entry by its own name or, failing that, the one
 // that an earlier conversation shared.
-func (s *State) entryInLine(name, sharedName string) (entry, error) {
+func (s *State) entryInChain(name, sharedName string) (entry, error) {
 	found, err := s.entry(name)
 	if err != nil || found != (entry{}) || s.Head.Continues == nil {
 		return found, err

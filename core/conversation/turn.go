@@ -65,7 +65,7 @@ func (s *State) Turn(id string) (*Turn, error) {
 	if s.IsOpen(id) {
 		return s.Head.Turn, nil
 	}
-	ended, err := s.entryInLine("turn-"+s.turnKey(id), sharedTurnName(id))
+	ended, err := s.entryInChain("turn-"+s.turnKey(id), sharedTurnName(id))
 	return ended.Turn, err
 }
 
@@ -144,7 +144,7 @@ func (tx *Tx) BeginTurn(id, message string, onDemand bool) *Turn {
 // already saved. In an ended turn it is saved as an aside.
 func (tx *Tx) AddMessage(turn *Turn, id, kind, content string) (replayed bool, err error) {
 	name, digest := "message-"+digests.Of(turn.ID, id)[:32], tx.Head.Digest(kind, content)
-	switch known, err := tx.entryInLine(name, name); {
+	switch known, err := tx.entryInChain(name, name); {
 	case err != nil || known.Note == digest:
 		return err == nil, err
 	case known.Note != "":
