@@ -87,7 +87,7 @@ func suggestNext(root *command, words []string, partial string) (next suggestion
 	case isFlag:
 		for _, flag := range c.allFlags() {
 			_, usage := describeFlag(flag)
-			next.Candidates = append(next.Candidates, candidate{"--" + flag.Names()[0], usage})
+			next.Candidates = append(next.Candidates, candidate{"--" + nameOf(flag), usage})
 		}
 	default:
 		args := strings.Fields(c.args)

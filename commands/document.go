@@ -5,6 +5,7 @@ import (
 	"bytes"
 	"fmt"
 	"io"
+	"sync"
 	"unicode/utf16"
 
 	"github.com/go-json-experiment/json"
@@ -34,10 +35,15 @@ func encodeDocument(document any, failure *fault.Document) (jsontext.Value, erro
 	}{encoded, failure}, documentOptions)
 }
 
+// A document that fits a buffer is one write, which parallel commands cannot interleave.
+var documentBuffers = sync.Pool{New: func() any { return bufio.NewWriterSize(nil, 64<<10) }}
+
 // streamDocument prints a document as one line, without holding a large one whole.
 func streamDocument(to io.Writer, document any, ascii bool) error {
-	// A document that fits is still one write, which parallel commands cannot interleave.
-	buffered := bufio.NewWriterSize(to, 64<<10)
+	buffered := documentBuffers.Get().(*bufio.Writer)
+	defer documentBuffers.Put(buffered)
+	defer buffered.Reset(nil)
+	buffered.Reset(to)
 	// An encoder writes whole tokens, and ends a value with a newline.
 	err := json.MarshalEncode(jsontext.NewEncoder(escaper{buffered, ascii}, documentOptions), document, documentOptions)
 	if err != nil {

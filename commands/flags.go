@@ -1,12 +1,27 @@
 package commands
 
 import (
+	"reflect"
 	"slices"
 
 	"github.com/urfave/cli/v2"
 )
 
 func (c *command) allFlags() []cli.Flag { return slices.Concat(c.flags, commonFlags()) }
+
+// flagsToParse copies the flags, because urfave/cli writes to those that it parses.
+func (c *command) flagsToParse() []cli.Flag {
+	flags := c.allFlags()
+	for i, shared := range c.flags {
+		own := reflect.New(reflect.TypeOf(shared).Elem())
+		own.Elem().Set(reflect.ValueOf(shared).Elem())
+		flags[i], _ = own.Interface().(cli.Flag)
+	}
+	return flags
+}
+
+// nameOf is quicker than Names, which runs a regular expression each time.
+func nameOf(flag cli.Flag) string { return reflect.ValueOf(flag).Elem().FieldByName("Name").String() }
 
 func commonFlags() []cli.Flag {
 	return []cli.Flag{

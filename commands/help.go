@@ -65,7 +65,7 @@ func flagRows(flags []cli.Flag) (rows [][]string) {
 
 // describeFlag returns "--name VALUE" and the text that explains it.
 func describeFlag(flag cli.Flag) (spelling, usage string) {
-	spelling = "--" + flag.Names()[0]
+	spelling = "--" + nameOf(flag)
 	if documented, ok := flag.(cli.DocGenerationFlag); ok {
 		usage = documented.GetUsage()
 	}

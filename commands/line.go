@@ -94,7 +94,7 @@ func (l line) checkFlags(complain func(string, ...any)) {
 		case nil:
 			var names []string
 			for _, flag := range known {
-				names = append(names, flag.Names()[0])
+				names = append(names, nameOf(flag))
 			}
 			complain("unknown flag --%s%s", name, suggest(name, names, "--"))
 		case *cli.DurationFlag:
@@ -159,7 +159,7 @@ func (c *command) findFlag(name string) cli.Flag {
 
 func flagNamed(flags []cli.Flag, name string) cli.Flag {
 	for _, flag := range flags {
-		if flag.Names()[0] == name {
+		if nameOf(flag) == name {
 			return flag
 		}
 	}

@@ -78,7 +78,7 @@ func (s *step) dispatch() (outcome result, err error) {
 // off: that prints on stdout after an error, and is shared by all goroutines.
 func (s *step) cliCommand(c *command, outcome *result) *cli.Command {
 	routed := &cli.Command{
-		Name: c.name, Flags: c.allFlags(), HideHelp: true,
+		Name: c.name, Flags: c.flagsToParse(), HideHelp: true,
 		OnUsageError: func(_ *cli.Context, err error, _ bool) error { return s.usage("%v", err) },
 		Action: func(flags *cli.Context) (err error) {
 			s.flags, s.args = flags, s.line.positional

@@ -1,8 +1,19 @@
 package commands
 
-// tree builds every command. Each run has a tree of its own, because
-// urfave/cli writes to the flags that it parses.
+import "sync"
+
+var builtTree struct {
+	once sync.Once
+	root *command
+}
+
+// tree has every command. All runs in a process share it, and none may change it.
 func tree() *command {
+	builtTree.once.Do(func() { builtTree.root = buildTree() })
+	return builtTree.root
+}
+
+func buildTree() *command {
 	return &command{
 		name:    "bailinghub",
 		summary: "Act on business systems through a BailingHub, under real logins, approvals and an audit trail",

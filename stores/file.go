@@ -9,6 +9,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"sync"
 )
 
 const (
@@ -26,6 +27,8 @@ const (
 type Files struct {
 	root    string
 	waiters queues
+	// seenValues has, for each folder directly in the root, a value that was last seen there.
+	seenValues sync.Map
 }
 
 // NewFiles touches nothing until it is used.

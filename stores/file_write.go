@@ -73,7 +73,7 @@ func (f *Files) Reserve(ctx context.Context, key string, size int) error {
 // falls to whoever stores a directory's first value, because the process that
 // made it may have been killed, or may only have wanted a lock.
 func (f *Files) syncPathTo(dir string) error {
-	for ; !holdsValue(dir); dir = filepath.Dir(dir) {
+	for ; !f.holdsValue(dir); dir = filepath.Dir(dir) {
 		if dir == f.root {
 			syncAllAbove(dir)
 			return nil
@@ -92,15 +92,25 @@ func syncAllAbove(dir string) {
 	}
 }
 
-// holdsValue looks at a few entries only. A wrong "no" costs one sync.
-func holdsValue(dir string) bool {
+// holdsValue may give a wrong "no", which costs one sync.
+func (f *Files) holdsValue(dir string) bool {
+	if seen, ok := f.seenValues.Load(dir); ok {
+		if info, err := os.Lstat(seen.(string)); err == nil && info.Mode().IsRegular() {
+			return true
+		}
+	}
 	file, err := os.Open(dir)
 	if err != nil {
 		return false
 	}
 	defer file.Close()
 	entries, _ := file.ReadDir(16)
-	return slices.ContainsFunc(entries, func(entry fs.DirEntry) bool { return entry.Type().IsRegular() && !isReserved(entry.Name()) })
+	i := slices.IndexFunc(entries, func(entry fs.DirEntry) bool { return entry.Type().IsRegular() && !isReserved(entry.Name()) })
+	// Only these few folders grow large, and so slow to list.
+	if i >= 0 && filepath.Dir(dir) == f.root {
+		f.seenValues.Store(dir, filepath.Join(dir, entries[i].Name()))
+	}
+	return i >= 0
 }
 
 func writeSynced(name string, data []byte) error {
