@@ -27,6 +27,21 @@ func TestMCPGoesOnAfterANewLogin(t *testing.T) {
 	o.serveMCP("--connection shop").call(mcpInvoke, noteInput+`,"request_id":"second"`, "state", "executed")
 }
 
+func TestMCPReplaysAndNamesNoConnectionWhenItsNewLoginIsUnusable(t *testing.T) {
+	for name, spoil := range map[string][]string{"logged out": {"connection", "logout", "depot"}, "revoked": {"sandbox", "revoke", "--account", "bob"}} {
+		t.Run(name, func(t *testing.T) {
+			o := newHarness(t)
+			h := o.serveMCP("--connection depot")
+			h.call(mcpInvoke, stockInput+`,"request_id":"first"`, "state", "executed")
+			o.logIn("bob", "login", "depot")
+			o.exits(0, spoil...)
+			h.call(mcpInvoke, stockInput+`,"request_id":"first"`, "state", "executed", "replayed", "true")
+			h.call(mcpInvoke, stockInput+`,"request_id":"second"`, "error.code", "login_required")
+			o.wantEffects(1)
+		})
+	}
+}
+
 func TestMCPGuardsAWriteThatItResumedUnderAnEarlierLogin(t *testing.T) {
 	o := newHarness(t)
 	h := o.serveMCP("--connection shop --wait 0s")

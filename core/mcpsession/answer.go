@@ -24,13 +24,13 @@ func (s *Session) answer(ctx context.Context, call catalog.ToolCall, route func(
 	about := s.waiting.named(call)
 	awaitEarlier, stopAsking := s.askAboutWaiting(ctx, about)
 	defer stopAsking()
-	p, result, err := s.inCurrent(ctx, nil, route)
+	p, result, err := s.inCurrent(ctx, nil, call, route)
 	switch {
 	case fault.Is(err, fault.TurnClosed), fault.Is(err, fault.BindingChanged, fault.ConnectionRetiring) && neverSent(result):
 		// The turn or the login was ended before anything ran, and a model can start neither.
-		_, result, err = s.inCurrent(ctx, nil, route)
+		_, result, err = s.inCurrent(ctx, nil, call, route)
 	case fault.Is(err, fault.ArchiveFull):
-		_, result, err = s.inCurrent(ctx, p, route)
+		_, result, err = s.inCurrent(ctx, p, call, route)
 	}
 	answer = Answer{Result: result, Err: forModel(err)}
 	outcome, _ := result.(invocation.Outcome)
@@ -63,10 +63,13 @@ func (s *Session) answer(ctx context.Context, call catalog.ToolCall, route func(
 	return answer
 }
 
-func (s *Session) inCurrent(ctx context.Context, full *participant, route func(*participant) (any, error)) (*participant, any, error) {
+func (s *Session) inCurrent(ctx context.Context, full *participant, call catalog.ToolCall, route func(*participant) (any, error)) (*participant, any, error) {
 	p, err := s.current(ctx, full)
 	if err != nil {
-		return nil, nil, err
+		// A write that was sent must not read as one that was not, and needs no new login.
+		if p = s.latest(); !p.mayRepeat(ctx, call) {
+			return nil, nil, err
+		}
 	}
 	p.calls.Add(1)
 	defer p.calls.Add(-1)

@@ -6,6 +6,7 @@ import (
 	"cmp"
 	"context"
 	"slices"
+	"strings"
 	"sync"
 
 	"bailinghub/core/catalog"
@@ -132,11 +133,20 @@ func (s *Session) current(ctx context.Context, full *participant) (*participant,
 	}
 	next, err := s.enter(ctx, wanted)
 	if err != nil {
-		return nil, err
+		return nil, withoutNames(err)
 	}
 	// A turn that cannot be ended here is left to a later delivery, as after a kill.
 	_ = p.leave(ctx, true)
 	return next, nil
+}
+
+// withoutNames rewords a failure to choose logins, which is written for the operator
+// and may name connections.
+func withoutNames(err error) error {
+	failure := fault.From(err)
+	reworded := failure.Detailed("%s", failure.Error())
+	reworded.Message = strings.TrimSuffix(failure.Code.Meaning, ".")
+	return reworded
 }
 
 // Instructions is the server's prompt.

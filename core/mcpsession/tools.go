@@ -141,6 +141,16 @@ func (p *participant) invoke(ctx context.Context, input invokeInput, wait invoca
 	return outcome, err
 }
 
+// mayRepeat reports a tool call whose request id was sent before, or cannot be looked up.
+func (p *participant) mayRepeat(ctx context.Context, call catalog.ToolCall) bool {
+	id := stringArgument(call, "request_id")
+	if call.Name != catalog.InvokeTool || id == "" {
+		return false
+	}
+	stored, _, err := p.Ledger().Find(context.WithoutCancel(ctx), caller{participant: p}.ID(id))
+	return err != nil || slices.ContainsFunc(stored, func(c *ledger.Call) bool { return !c.NeverRan() && !c.Rejected() && !c.PlainRead() })
+}
+
 // caller implements invocation.Caller for one request.
 type caller struct {
 	participant *participant
