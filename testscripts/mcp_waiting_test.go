@@ -78,3 +78,13 @@ func TestMCPSaysThatAReusedIDDidNothing(t *testing.T) {
 	}
 	o.wantEffects(1)
 }
+
+func TestMCPSendsAnEqualWriteOnceItHasLearnedOfTheFirstsDenial(t *testing.T) {
+	h := newHarness(t).serveMCP("--connection shop --wait 0s")
+	h.call(mcpInvoke, refundInput+`,"request_id":"first"`, "state", "awaiting_approval")
+	h.call(mcpInvoke, refundInput+`,"request_id":"second"`, "error.code", "duplicate_write")
+	h.exits(0, "sandbox", "deny", "--all")
+	h.call(mcpLookUp, orderInput, "earlier_calls.0.state", "denied")
+	h.call(mcpInvoke, refundInput+`,"request_id":"second"`, "state", "awaiting_approval", "approval_id", "2")
+	h.wantEffects(0)
+}

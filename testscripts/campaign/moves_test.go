@@ -206,7 +206,12 @@ func (m mover) refusedDuplicate() command {
 			}
 		}
 		if m.isOpen(c) {
-			return m.harness.refusedDuplicate(c, pick(m.Rand, nil, m.server(c.as)))
+			server := pick(m.Rand, nil, m.server(c.as))
+			// A server reads receipts beside each request, so it may learn of a denial first, and then rightly sends.
+			if slices.ContainsFunc(m.hub.State().Approvals, func(a sandbox.Approval) bool { return a.Status == "denied" && a.Arguments["ticket"] == c.ticket }) {
+				server = nil
+			}
+			return m.harness.refusedDuplicate(c, server)
 		}
 	}
 	return m.act(m.who, refundTool)
