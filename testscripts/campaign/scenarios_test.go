@@ -143,6 +143,8 @@ var scenarios = []scenario{
 		return s.after(s.invoke(noteTool)).call.settle()
 	}},
 	{name: "invocation cancel", reaches: headWrite, script: func(s *chatHarness) command {
+		// An invoke that is killed may leave a request on its way, and then a cancel must refuse.
+		s.do = s.run
 		return s.approved(s.invoke(refundTool)).call.cancel()
 	}},
 	{name: "call", reaches: appendEndpoint, oldCore: true, script: func(s *chatHarness) command { return s.act(s.actor, noteTool) }},
